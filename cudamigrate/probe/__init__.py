@@ -1,0 +1,1 @@
+"""Loaded into the interpreter that runs the user's program: standard library and torch only, relative imports only."""

@@ -1,0 +1,1 @@
+"""Find, decode and write the files and notebooks of a project."""
