@@ -1,7 +1,7 @@
 """What a migration would do: changes, what each depends on, and what is left to the user."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -69,6 +69,10 @@ class Plan:
     findings: tuple[Finding, ...] = ()
     notes: tuple[Note, ...] = ()
     problems: tuple[Problem, ...] = ()
+
+    def only(self, changes: Iterable[Change]) -> "Plan":
+        """The same plan with just these changes."""
+        return replace(self, changes=tuple(changes))
 
     def edits(self, changes: Iterable[Change] | None = None) -> dict[str, list[Edit]]:
         """The edits of these changes (by default all), by file and in order."""

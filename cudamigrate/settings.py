@@ -1,7 +1,14 @@
 """What a project can choose in `[tool.cudamigrate]`, or on the command line."""
 
-from dataclasses import dataclass
-from typing import Literal
+import keyword
+import os
+import shlex
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from cudamigrate.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -10,10 +17,105 @@ class Settings:
     """The rules to apply; none means all."""
     ignore: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    """Patterns as in a `.gitignore` beside `file` or, without one, in the project's root."""
     device_name: str = "device"
     random_draws: Literal["host", "device"] = "host"
     """Where random factories draw: the host keeps seeded numbers, the device is faster."""
     verify_commands: tuple[tuple[str, ...], ...] = ()
+    file: Path | None = field(default=None, compare=False)
+    """The `pyproject.toml` that these came from."""
 
     def enables(self, rule: str) -> bool:
         return rule not in self.ignore and (not self.select or rule in self.select)
+
+
+def load_settings(root: Path) -> Settings:
+    """The nearest `[tool.cudamigrate]` in or above `root`, within its repository; the defaults if there is none."""
+    root = Path(os.path.realpath(root))
+    for folder in (root, *root.parents):
+        file = folder / "pyproject.toml"
+        table = _read_table(file) if os.path.isfile(file) else None
+        if table is not None:
+            return Settings(file=file, **dict(_convert(file, key, value) for key, value in table.items()))
+        if os.path.exists(folder / ".git"):
+            break
+    return Settings()
+
+
+def suggestion(wrong: str, known: Iterable[str]) -> str:
+    """What to say after "unknown so-and-so"."""
+    import difflib
+
+    choices = sorted(known)
+    close = difflib.get_close_matches(wrong.lower(), choices, n=1) or [name for name in choices if wrong in name]
+    return f"did you mean `{close[0]}`?" if close else f"choose from {', '.join(choices)}"
+
+
+def _read_table(file: Path) -> dict[str, Any] | None:
+    try:
+        text = file.read_text("utf-8-sig", "replace")
+    except OSError as error:
+        raise UsageError(f"cannot read {file}: {error.strerror}") from error
+    if "cudamigrate" not in text:  # a file that is broken elsewhere is not ours to refuse
+        return None
+    import tomllib
+
+    try:
+        tools = tomllib.loads(text).get("tool")
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{file} is not valid TOML: {error}") from error
+    table = tools.get("cudamigrate") if isinstance(tools, dict) else None
+    if table is not None and not isinstance(table, dict):
+        raise UsageError(f"{file}: tool.cudamigrate must be a table")
+    return table
+
+
+def _convert(file: Path, key: str, value: object) -> tuple[str, Any]:
+    convert = _KEYS.get(key.replace("_", "-"))
+    if convert is None:
+        raise UsageError(f"{file}: unknown key `{key}` in [tool.cudamigrate]; {suggestion(key, _KEYS)}")
+    try:
+        return key.replace("-", "_"), convert(value)
+    except ValueError as error:
+        raise UsageError(f"{file}: `{key}` in [tool.cudamigrate] must be {error}, not {value!r}") from error
+
+
+def _strings(value: object) -> tuple[str, ...]:
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise ValueError("a list of strings")
+    return tuple(value)
+
+
+def _name(value: object) -> str:
+    if not isinstance(value, str) or not value.isidentifier() or keyword.iskeyword(value):
+        raise ValueError("a Python name")
+    return value
+
+
+def _side(value: object) -> object:
+    if value not in ("host", "device"):
+        raise ValueError('"host" or "device"')
+    return value
+
+
+def _commands(value: object) -> tuple[tuple[str, ...], ...]:
+    expected = ValueError('a list of commands, such as ["python train.py --epochs 1"]')
+    if not isinstance(value, list):
+        raise expected
+    try:
+        commands = tuple(tuple(shlex.split(item)) if isinstance(item, str) else _strings(item) for item in value)
+    except ValueError as error:
+        raise expected from error
+    if not all(commands):
+        raise expected
+    return commands
+
+
+_KEYS: dict[str, Callable[[object], object]] = {
+    "select": _strings,
+    "ignore": _strings,
+    "exclude": _strings,
+    "device-name": _name,
+    "random-draws": _side,
+    "verify-commands": _commands,
+}

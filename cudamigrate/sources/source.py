@@ -1,8 +1,16 @@
 """A file as the analysis sees it, and the edits that can be made to it."""
 
 import ast
+import bisect
+import codecs
+import functools
+import itertools
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
+
+from cudamigrate.sources import syntax
 
 
 @dataclass(frozen=True, order=True)
@@ -17,15 +25,50 @@ class Edit:
     text: str
 
 
+class ByteEdit(NamedTuple):
+    """Replace `Source.data[start:end]`."""
+
+    start: int
+    end: int
+    data: bytes
+
+
+class Place(NamedTuple):
+    """A line as the user knows it. In a notebook it counts within a cell, and cells count from 1, text cells too."""
+
+    line: int
+    cell: int | None = None
+
+
+class Unreadable(Exception):
+    """A file that cannot be turned into a `Source`."""
+
+    def __init__(self, cause: str, line: int | None = None) -> None:
+        super().__init__(cause)
+        self.cause, self.line = cause, line
+
+
+def in_order(edits: Iterable[Edit]) -> list[Edit]:
+    """The edits of one file, each once and from first to last. Raises ValueError if they overlap."""
+    ordered = sorted(set(edits))
+    for earlier, later in itertools.pairwise(ordered):
+        if later.start < earlier.end:
+            raise ValueError(f"{later.file}: edits overlap at offset {later.start}")
+    return ordered
+
+
 def splice(text: str, edits: Iterable[Edit]) -> str:
     """`text` with the edits made."""
     parts, position = [], 0
-    for edit in sorted(set(edits)):
-        if edit.start < position:
-            raise ValueError(f"{edit.file}: edits overlap at offset {edit.start}")
+    for edit in in_order(edits):
         parts += [text[position : edit.start], edit.text]
         position = edit.end
     return "".join([*parts, text[position:]])
+
+
+def line_starts(text: str) -> list[int]:
+    """The offset of each line. Only a line feed ends one, and the end of a text that ends with one starts another."""
+    return list(itertools.accumulate((len(line) + 1 for line in text.split("\n")[:-1]), initial=0))
 
 
 @dataclass(frozen=True)
@@ -35,14 +78,83 @@ class Source:
     data: bytes
     """The file as it was read."""
     text: str
-    """Its Python code, with every line ended by a line feed. A notebook's code cells follow one another."""
+    """Its Python code, with every line, the last too, ended by a line feed. A notebook's cells follow one another."""
     cell_starts: tuple[int, ...] = ()
     """For a notebook, the offset in `text` at which each code cell begins."""
+    encoding: str = "utf-8"
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name}>"
 
     def parse(self) -> ast.Module:
         """Raises SyntaxError, ValueError, RecursionError or MemoryError for code that Python cannot read."""
-        return ast.parse(self.text, self.name)
+        with warnings.catch_warnings(action="ignore"):  # invalid escapes and the like are not ours to report
+            return ast.parse(self.text, self.name)
+
+    def problem(self, error: BaseException) -> tuple[str, int | None]:
+        """The cause of an error that `parse` raised, in the user's terms, and its line in `text`."""
+        return syntax.explain(error, self.text)
+
+    @property
+    def code(self) -> str:
+        """`text` as the user wrote it, offset for offset: in a notebook, with its magics."""
+        return self.text
+
+    @functools.cached_property
+    def line_starts(self) -> list[int]:
+        return line_starts(self.text)
+
+    def line_at(self, offset: int) -> int:
+        """The line of `text`, from 1, that holds this offset."""
+        return bisect.bisect_right(self.line_starts, offset)
+
+    def place(self, line: int) -> Place:
+        """Where the user finds this line of `text`."""
+        return Place(line)
+
+    def file_line(self, line: int) -> int:
+        """The line of the file on disk that holds this line of `text`."""
+        return line
 
     def render(self, edits: Iterable[Edit]) -> bytes:
-        """The file with the edits made, in its own form."""
-        return splice(self.text, edits).encode()
+        """The file with the edits made, in its own form. Raises ValueError for edits that cannot be made."""
+        parts, position = [], 0
+        for start, end, data in self.byte_edits(edits):
+            parts += [self.data[position:start], data]
+            position = end
+        return b"".join([*parts, self.data[position:]])
+
+    def byte_edits(self, edits: Iterable[Edit]) -> list[ByteEdit]:
+        """The edits as they apply to `data`, in order. New lines end as the line at which they are inserted does."""
+        bom = len(codecs.BOM_UTF8) if self.data.startswith(codecs.BOM_UTF8) else 0
+        lines = self.data[bom:].splitlines(keepends=True)
+        starts = list(itertools.accumulate(map(len, lines), initial=bom))
+        ends = [line[len(line.rstrip(b"\r\n")) :] for line in lines]
+        unended = bool(ends) and not ends[-1]
+        if unended:  # edit as if the last line had an end, then take it away again
+            ends[-1] = ends[-2] if len(ends) > 1 else b"\n"
+            starts[-1] += len(ends[-1])
+
+        def locate(offset: int) -> int:
+            row = self.line_at(offset) - 1
+            return starts[row] + len(self.text[self.line_starts[row] : offset].encode(self.encoding))
+
+        made = []
+        for edit in in_order(edits):
+            newline = ends[min(self.line_at(edit.start), len(ends)) - 1] if ends else b"\n"
+            data = edit.text.encode(self.encoding).replace(b"\n", newline)
+            made.append(ByteEdit(locate(edit.start), locate(edit.end), data))
+        return _without_last_newline(self.data, ends[-1], made) if unended else made
+
+
+def _without_last_newline(data: bytes, newline: bytes, edits: list[ByteEdit]) -> list[ByteEdit]:
+    """Turn edits of `data + newline` into edits of `data` that leave its last line without an end."""
+    inside = [edit for edit in edits if edit.end <= len(data)]
+    beyond = edits[len(inside) :]
+    if not beyond:
+        return inside
+    start = min(beyond[0].start, len(data))
+    tail = (data + newline)[start : beyond[0].start] + b"".join(edit.data for edit in beyond)
+    if not tail and (not inside or inside[-1].end < start):  # the last line went, so the one before loses its end
+        start = len(data[:start].removesuffix(newline))
+    return [*inside, ByteEdit(start, len(data), tail.removesuffix(b"\n").removesuffix(b"\r"))]

@@ -1,0 +1,31 @@
+"""The end of every `apply`: write the changes or print them, and sum up."""
+
+import sys
+from pathlib import Path
+
+from cudamigrate.output import apply_plan
+from cudamigrate.plan import Plan
+from cudamigrate.reports.patch import make_patch, patch_base, show_patch
+from cudamigrate.reports.report import Report
+from cudamigrate.reports.terminal import Paint, printable
+from cudamigrate.reports.text import summary
+
+
+def deliver(report: Report, *, dry_run: bool, suggest_verify: bool = True) -> None:
+    if dry_run:
+        print_patch(*report.plans)
+    else:
+        apply_plan(*report.plans)
+    sys.stderr.write(summary(report, Paint.on(sys.stderr), written=not dry_run, suggest_verify=suggest_verify))
+
+
+def print_patch(*plans: Plan) -> None:
+    base = patch_base(plans)
+    if sys.stdout.isatty():
+        shown = show_patch(*plans, paint=Paint.on(sys.stdout), base=base)
+        sys.stdout.write(shown + "\n" * bool(shown))
+    else:
+        sys.stdout.buffer.write(make_patch(*plans, base=base))
+    sys.stdout.flush()
+    if base != Path.cwd():
+        print(f"The patch's paths start from {printable(str(base))}.", file=sys.stderr)

@@ -1,0 +1,188 @@
+"""From the paths that a user names to plans: find each project, read its files, plan, and check the result."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cudamigrate.errors import UsageError
+from cudamigrate.output import checked
+from cudamigrate.plan import Note, Plan, Problem
+from cudamigrate.scope import narrow
+from cudamigrate.settings import Settings, load_settings, suggestion
+from cudamigrate.sources.find import SUFFIXES, list_sources, matcher
+from cudamigrate.sources.imports import connected
+from cudamigrate.sources.read import read_source
+from cudamigrate.sources.roots import project_root
+from cudamigrate.sources.source import Source, Unreadable
+
+StrPath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Project:
+    """The files of one analysis, read but not parsed."""
+
+    root: Path
+    settings: Settings
+    sources: tuple[Source, ...]
+    named: tuple[Path, ...]
+    """The files and folders that may be changed."""
+    problems: tuple[Problem, ...] = ()
+    notes: tuple[Note, ...] = ()
+
+    def plan(self, *, jobs: int = 1) -> Plan:
+        from cudamigrate.planner import plan_sources
+
+        return self.finish(plan_sources(self.root, self.sources, self.settings, jobs=jobs))
+
+    def finish(self, plan: Plan) -> Plan:
+        """Make the planner's result fit to write: add what reading found, keep to the named paths, check the output."""
+        problems = tuple(sorted(self.problems + plan.problems, key=lambda problem: problem.file))
+        plan = replace(plan, problems=problems, notes=plan.notes + self.notes)
+        return checked(plan if self.root in self.named else narrow(plan, _within(self.root, self.named)))
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A path for which there is no plan."""
+
+    path: Path
+    cause: str
+
+
+def plan_project(
+    path: StrPath,
+    settings: Settings | None = None,
+    *,
+    select: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    jobs: int = 1,
+    alone: bool = False,
+) -> Plan:
+    """Plan the migration of a folder or file, and write nothing. Raises `UsageError`. See `open_project`."""
+    return open_project(path, settings, select=select, ignore=ignore, alone=alone).plan(jobs=jobs)
+
+
+def open_project(
+    path: StrPath,
+    settings: Settings | None = None,
+    *,
+    select: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    alone: bool = False,
+) -> Project:
+    """Read a folder or file, with the files of its project that imports tie to it. Raises `UsageError`.
+
+    The root is the folder itself if nothing outside is tied to it, or if `alone` is set. `settings` stand in for the
+    project's own. `select` replaces their choice of rules, and `ignore` adds to theirs.
+    """
+    place = _locate(Path(path))
+    root = _folder_of(place) if alone else project_root(_folder_of(place))
+    return _open(root, [place], _settings_for(root, settings, select, ignore))[0]
+
+
+def open_projects(
+    paths: Iterable[StrPath], *, select: Sequence[str] = (), ignore: Sequence[str] = ()
+) -> list[Project | Failure]:
+    """Sort paths into projects, which are analysed apart. One that cannot be opened does not stop the others."""
+    check_rule_names([*select, *ignore])
+    opened: list[Project | Failure] = []
+    places = []
+    for path in map(Path, paths):
+        try:
+            places.append(_locate(path))
+        except UsageError as error:
+            opened.append(Failure(path, str(error)))
+    folders = {place for place in places if place.is_dir()}
+    roots = {folder: project_root(folder) for folder in set(map(_folder_of, places))}
+    groups: dict[Path, list[Path]] = {}
+    for place in dict.fromkeys(places):
+        if folders.isdisjoint(place.parents):  # no file may be in two plans
+            groups.setdefault(roots[_folder_of(place)], []).append(place)
+    for root, named in groups.items():
+        try:
+            opened += _open(root, named, _settings_for(root, None, select, ignore))
+        except UsageError as error:
+            opened.append(Failure(root, str(error)))
+    return opened
+
+
+def check_rule_names(names: Iterable[str], origin: Path | None = None) -> None:
+    from cudamigrate.transforms import all_rules
+
+    for name in names:
+        if name not in all_rules():
+            where = f"{origin}: " if origin else ""
+            raise UsageError(f"{where}unknown rule `{name}`; {suggestion(name, all_rules())}")
+
+
+def _locate(path: Path) -> Path:
+    try:
+        path.stat()
+    except FileNotFoundError as error:
+        raise UsageError(f"{path}: no such file or folder") from error
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from error
+    place = path.resolve()
+    if place.is_dir():
+        return place
+    if not place.is_file() or not place.name.endswith(SUFFIXES):
+        raise UsageError(f"{path}: not a Python file (.py), a notebook (.ipynb) or a folder")
+    if path.is_symlink() and not place.is_relative_to(project_root(path.parent.resolve())):
+        raise UsageError(f"{path}: a link that leads out of the project; name {place} to migrate that file")
+    return place
+
+
+def _folder_of(place: Path) -> Path:
+    return place if place.is_dir() else place.parent
+
+
+def _settings_for(root: Path, settings: Settings | None, select: Sequence[str], ignore: Sequence[str]) -> Settings:
+    settings = settings or load_settings(root)
+    check_rule_names(settings.select + settings.ignore, settings.file)
+    check_rule_names([*select, *ignore])
+    still_ignored = tuple(rule for rule in settings.ignore if rule not in select)
+    return replace(settings, select=tuple(select) or settings.select, ignore=(*still_ignored, *ignore))
+
+
+def _open(root: Path, named: list[Path], settings: Settings) -> list[Project]:
+    whole = _read(root, named, settings)
+    if root in named:
+        return [whole]
+    texts = {source.name: source.text for source in whole.sources}
+    projects, tied = [], []
+    for place in named:
+        inside = _within(root, [place])
+        if place.is_dir() and all(map(inside, connected(texts, set(filter(inside, texts))))):
+            projects.append(_read(place, [place], settings, excludes_from=root))
+        else:
+            tied.append(place)
+    if tied:
+        needed = connected(texts, set(filter(_within(root, tied), texts)))
+        sources = tuple(source for source in whole.sources if source.name in needed)
+        projects.append(replace(whole, sources=sources, named=tuple(tied)))
+    return projects
+
+
+def _read(root: Path, named: list[Path], settings: Settings, excludes_from: Path | None = None) -> Project:
+    excluded = matcher(settings.file.parent if settings.file else excludes_from or root, settings.exclude)
+    listing = list_sources(root, excluded)
+    files = {*listing.files, *(path for path in named if path.is_file() and not excluded(path.as_posix()))}
+    sources, problems = [], []
+    for name in sorted(path.relative_to(root).as_posix() for path in files):
+        try:
+            sources.append(read_source(root, name))
+        except Unreadable as error:
+            problems.append(Problem(name, error.cause, error.line))
+    problems += [Problem(path.relative_to(root).as_posix(), f"cannot be listed: {why}") for path, why in listing.closed]
+    notes = tuple(
+        Note("link", path.relative_to(root).as_posix(), 1, "a link that leads out of the project; not followed")
+        for path in listing.outward_links
+    )
+    return Project(root, settings, tuple(sources), tuple(named), tuple(problems), notes)
+
+
+def _within(root: Path, places: Sequence[Path]) -> Callable[[str], bool]:
+    prefixes = tuple(place.relative_to(root).as_posix() + "/" for place in places)
+    return lambda name: (name + "/").startswith(prefixes)

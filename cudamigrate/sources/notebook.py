@@ -1,0 +1,194 @@
+"""A Jupyter notebook as one piece of Python, and the way from its edits back into the JSON."""
+
+import bisect
+import difflib
+import functools
+import itertools
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from cudamigrate.sources import jsonspans, magics
+from cudamigrate.sources.source import ByteEdit, Edit, Place, Source, Unreadable, in_order
+
+_HEADER = re.compile(r"(?:[ \t]*\r?\n)*(?:[ \t]*%%(\w+)[^\n]*\n?(?:[ \t]*\r?\n)*)?")
+_NEWLINE = r"(?:\r\n?|\n)"
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A cell of Python code."""
+
+    number: int
+    """Its position among all the notebook's cells, from 1."""
+    raw: str
+    begin: int
+    """Where in `raw` the code begins: after blank lines and a line such as `%%time`."""
+
+    @functools.cached_property
+    def indent(self) -> str:
+        """IPython takes the first line's indentation off every line."""
+        body = self.raw[self.begin :]
+        return body[: len(body) - len(body.lstrip(" \t"))]
+
+    @functools.cached_property
+    def code(self) -> str:
+        code = re.sub(f"{_NEWLINE}(?:{self.indent})?", "\n", self.raw[self.begin + len(self.indent) :])
+        return code if code.endswith("\n") else code + "\n"
+
+    def raw_edits(self, edits: list[tuple[int, int, str]]) -> list[tuple[int, int, str]]:
+        """Edits of `code` as edits of `raw`."""
+        newline = ("\r\n" if "\r\n" in self.raw else "\n") + self.indent
+        unended = not re.search(f"[\r\n](?:{self.indent})?\\Z", self.raw)
+        raw = self.raw + newline * unended
+        character = re.compile(f"{_NEWLINE}(?:{self.indent})?|.", re.DOTALL)
+        offsets = [found.start() for found in character.finditer(raw, self.begin + len(self.indent))] + [len(raw)]
+        made = [(offsets[start], offsets[end], text.replace("\n", newline)) for start, end, text in edits]
+        inside = [edit for edit in made if edit[1] <= len(self.raw)]
+        if beyond := made[len(inside) :]:  # the last line stays without an end
+            start = min(beyond[0][0], len(self.raw))
+            tail = raw[start : beyond[0][0]] + "".join(text for _, _, text in beyond)
+            if not tail and (not inside or inside[-1][1] < start):
+                start = len(raw[:start].removesuffix(newline))
+            inside.append((start, len(self.raw), tail.removesuffix(newline)))
+        return inside
+
+
+@dataclass(frozen=True, repr=False)
+class Notebook(Source):
+    cells: tuple[Cell, ...] = ()
+    """The cells that `text` holds. Empty ones, and those in another language, are left out."""
+
+    @functools.cached_property
+    def code(self) -> str:
+        return "".join(cell.code for cell in self.cells)
+
+    def place(self, line: int) -> Place:
+        if not self.cells:
+            return Place(line)
+        line = max(1, min(line, len(self.line_starts) - 1))
+        index = bisect.bisect_right(self.cell_starts, self.line_starts[line - 1]) - 1
+        cell = self.cells[index]
+        return Place(
+            line - self.line_at(self.cell_starts[index]) + 1 + cell.raw.count("\n", 0, cell.begin), cell.number
+        )
+
+    def file_line(self, line: int) -> int:
+        place = self.place(line)
+        if place.cell is None:
+            return 1
+        start, end = self._span(place.cell)
+        first = self._document.count("\n", 0, self._document.index('"', start)) + 1
+        return first + min(place.line - 1, max(0, self._document.count("\n", start, end) - 2))
+
+    def byte_edits(self, edits: Iterable[Edit]) -> list[ByteEdit]:
+        by_cell: dict[int, list[tuple[int, int, str]]] = {}
+        for whole in in_order(edits):
+            for edit in self._around_magics(whole):
+                index = self._cell_of(edit)
+                base = self.cell_starts[index]
+                by_cell.setdefault(index, []).append((edit.start - base, edit.end - base, edit.text))
+        ascii_only = self.data.isascii() and b"\\u" in self.data
+        made, position, offset = [], 0, 0
+        for index, cell_edits in sorted(by_cell.items()):
+            cell = self.cells[index]
+            start, end = self._span(cell.number)
+            old = self._document[start:end]
+            new = jsonspans.rewrite(old, cell.raw_edits(cell_edits), ascii_only=ascii_only)
+            offset += len(self._document[position:start].encode())
+            made.append(ByteEdit(offset, offset + len(old.encode()), new.encode()))
+            position = start
+        return made
+
+    def _cell_of(self, edit: Edit) -> int:
+        if not self.cells:
+            raise ValueError(f"{self.name}: has no code cell to edit")
+        index = bisect.bisect_right(self.cell_starts, edit.start) - 1
+        whole_lines = edit.start == edit.end and edit.text.endswith("\n")
+        if index and whole_lines and edit.rank < 0 and edit.start == self.cell_starts[index]:
+            return index - 1
+        if edit.end > self.cell_starts[index] + len(self.cells[index].code):
+            raise ValueError(f"{self.name}: an edit spans cell {self.cells[index].number} and the next")
+        return index
+
+    def _around_magics(self, edit: Edit) -> Iterator[Edit]:
+        """An edit that rewrites a block repeats the masks in it. Cut it down to what it changes."""
+        old = self.text[edit.start : edit.end]
+        if old == self.code[edit.start : edit.end]:
+            yield edit
+            return
+        for tag, i, j, k, m in difflib.SequenceMatcher(None, old, edit.text, autojunk=False).get_opcodes():
+            if tag != "equal":
+                if old[i:j] != self.code[edit.start + i : edit.start + j]:
+                    raise ValueError(f"{self.name}: an edit would overwrite a magic")
+                yield replace(edit, start=edit.start + i, end=edit.start + j, rank=0, text=edit.text[k:m])
+
+    def _span(self, number: int) -> jsonspans.Span:
+        span = self._spans[number - 1]
+        assert span, "a cell with code has a source"
+        return span
+
+    @functools.cached_property
+    def _document(self) -> str:
+        return self.data.decode()
+
+    @functools.cached_property
+    def _spans(self) -> list[jsonspans.Span | None]:
+        return jsonspans.source_spans(self._document)
+
+
+def decode_notebook(name: str, data: bytes) -> Notebook:
+    """Raises `Unreadable`."""
+    cells = tuple(_python_cells(_load(data))) if data.strip() else ()
+    texts = [magics.mask(cell.code) for cell in cells]
+    starts = tuple(itertools.accumulate(map(len, texts), initial=0))[:-1]
+    return Notebook(name, data, "".join(texts), starts, cells=cells)
+
+
+def _load(data: bytes) -> dict[str, Any]:
+    if data.startswith(b"version https://git-lfs"):
+        raise Unreadable("is a Git LFS pointer, not the notebook; run `git lfs pull`")
+    try:
+        notebook = json.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise Unreadable("not a notebook: it is not valid UTF-8; save it as UTF-8") from error
+    except json.JSONDecodeError as error:
+        raise Unreadable(
+            f"not a notebook: its JSON is broken ({error.msg}); restore or repair it", error.lineno
+        ) from error
+    except (RecursionError, ValueError) as error:
+        raise Unreadable("not a notebook: its JSON is nested too deeply or holds an endless number") from error
+    if isinstance(notebook, dict) and "worksheets" in notebook:
+        raise Unreadable("is in notebook format 3; convert it with `jupyter nbconvert --to notebook --inplace`")
+    if not isinstance(notebook, dict) or not isinstance(notebook.get("cells"), list):
+        raise Unreadable("not a notebook: its JSON has no list of cells")
+    return notebook
+
+
+def _python_cells(notebook: dict[str, Any]) -> Iterator[Cell]:
+    language = _lookup(notebook, "metadata", "kernelspec", "language")
+    if not _is_python(language or _lookup(notebook, "metadata", "language_info", "name")):
+        return
+    for number, cell in enumerate(notebook["cells"], 1):
+        source = cell.get("source", "") if isinstance(cell, dict) else None
+        if not isinstance(source, str | list) or not all(isinstance(line, str) for line in source):
+            raise Unreadable(f"not a notebook: cell {number} has no text as its source")
+        if cell.get("cell_type") != "code" or not _is_python(_lookup(cell, "metadata", "vscode", "languageId")):
+            continue
+        raw = "".join(source)
+        header = _HEADER.match(raw)
+        assert header
+        if raw[header.end() :].strip() and (header[1] is None or header[1] in magics.PYTHON_CELL_MAGICS):
+            yield Cell(number, raw, header.end())
+
+
+def _lookup(value: object, *keys: str) -> object:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _is_python(language: object) -> bool:
+    return not language or "python" in str(language).lower()
