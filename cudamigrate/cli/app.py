@@ -34,4 +34,5 @@ def _options(
 
 for _name in ("apply", "check", "verify", "run", "rules"):
     if importlib.util.find_spec(f"cudamigrate.cli.{_name}"):
-        app.command(_name)(importlib.import_module(f"cudamigrate.cli.{_name}").command)
+        _module = importlib.import_module(f"cudamigrate.cli.{_name}")
+        app.command(_name, context_settings=getattr(_module, "CONTEXT_SETTINGS", None))(_module.command)

@@ -1,8 +1,9 @@
-"""The end of every `apply`: write the changes or print them, and sum up."""
+"""The end of every `apply`: ask about the changes if wanted, write or print them, and sum up."""
 
 import sys
 from pathlib import Path
 
+from cudamigrate.cli.review import review_report
 from cudamigrate.output import apply_plan
 from cudamigrate.plan import Plan
 from cudamigrate.reports.patch import make_patch, patch_base, show_patch
@@ -11,7 +12,9 @@ from cudamigrate.reports.terminal import Paint, printable
 from cudamigrate.reports.text import summary
 
 
-def deliver(report: Report, *, dry_run: bool, suggest_verify: bool = True) -> None:
+def deliver(report: Report, *, dry_run: bool, interactive: bool = False, suggest_verify: bool = True) -> None:
+    if interactive:
+        report = review_report(report)
     if dry_run:
         print_patch(*report.plans)
     else:

@@ -18,7 +18,7 @@ def complete_rule(incomplete: str) -> list[str]:
 
 Paths = Annotated[
     list[Path],
-    typer.Argument(metavar="PATH...", readable=False, help="Projects, or folders, files and notebooks in them."),
+    typer.Argument(metavar="PATH", readable=False, help="Projects, or folders, files and notebooks in them."),
 ]
 Select = Annotated[
     list[str] | None,

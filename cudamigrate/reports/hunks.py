@@ -19,8 +19,8 @@ class Hunk:
     old: range
     new: range
     """Its lines before and after, from 0."""
-    lines: tuple[tuple[str, int, str], ...]
-    """A sign (space, minus or plus), the old line at which it stands, and the line with its end."""
+    lines: tuple[tuple[str, str], ...]
+    """A sign (space, minus or plus) and the line with its end."""
 
 
 def split_lines(text: str) -> list[str]:
@@ -77,9 +77,9 @@ def hunks(text: str, edits: Iterable[Replacement], context: int = 3) -> Iterator
     for group in _Known(opcodes).get_grouped_opcodes(context):
         lines = []
         for tag, i, j, k, m in group:
-            lines += [(" " if tag == "equal" else "-", row, old[row]) for row in range(i, j)]
+            lines += [(" " if tag == "equal" else "-", line) for line in old[i:j]]
             if tag != "equal":
-                lines += [("+", i, line) for line in new[k:m]]
+                lines += [("+", line) for line in new[k:m]]
         yield Hunk(range(group[0][1], group[-1][2]), range(group[0][3], group[-1][4]), tuple(lines))
 
 

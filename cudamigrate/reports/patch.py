@@ -49,7 +49,7 @@ def _lines(plans: Sequence[Plan], base: Path | None) -> Iterator[tuple[bytes, st
                     yield b"--- " + _label(f"a/{path}"), "utf-8", "bold"
                     yield b"+++ " + _label(f"b/{path}"), "utf-8", "bold"
                 yield f"@@ -{_extent(hunk.old)} +{_extent(hunk.new)} @@\n".encode(), "utf-8", SIGN_STYLES["@"]
-                for sign, _, line in hunk.lines:
+                for sign, line in hunk.lines:
                     ended = line.endswith("\n")
                     yield (sign + line + "\n" * (not ended)).encode("latin-1"), source.encoding, SIGN_STYLES.get(sign)
                     if not ended:

@@ -46,11 +46,8 @@ class Entry:
         return f"{self.message} (seen in a run)" if self.change and self.change.basis == "run" else self.message
 
     @property
-    def full_text(self) -> str:
-        """For formats that have one message, and no place for a cell or a remedy."""
-        place = self.place
-        text = f"Cell {place.cell}, line {place.line}: {self.text}" if place and place.cell else self.text
-        return f"{text}\nRemedy: {self.remedy}" if self.remedy else text
+    def text_with_remedy(self) -> str:
+        return f"{self.text}\nRemedy: {self.remedy}" if self.remedy else self.text
 
 
 @dataclass(frozen=True)
@@ -75,7 +72,7 @@ class Report:
             yield from entries_of(result)
 
     def table(self) -> list[tuple[str, ...]]:
-        """A heading, a row for each project, and their sum."""
+        """A heading, a row for each project and, for several, their sum."""
         rows: list[tuple[str, ...]] = [("Project", "Files", "Changes", "Findings", "Problems", "Status")]
         sums = [0, 0, 0, 0]
         for result in self.results:
@@ -86,7 +83,7 @@ class Report:
                 numbers = [len(result.sources), len(result.changes), len(result.findings), len(result.problems)]
             sums = [total + number for total, number in zip(sums, numbers, strict=True)]
             rows.append((shown_path(path), *map(str, numbers), status_of(result)))
-        return [*rows, ("Total", *map(str, sums), "")]
+        return [*rows, ("Total", *map(str, sums), "")] if len(self.results) > 1 else rows
 
 
 def status_of(result: Plan | Failure) -> str:

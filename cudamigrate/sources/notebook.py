@@ -87,7 +87,9 @@ class Notebook(Source):
         by_cell: dict[int, list[tuple[int, int, str]]] = {}
         for whole in in_order(edits):
             for edit in self._around_magics(whole):
-                index = self._cell_of(edit)
+                index = self.cell_of(edit)
+                if not self.cells or edit.end > self.cell_starts[index] + len(self.cells[index].code):
+                    raise ValueError(f"{self.name}: an edit does not lie within one cell")
                 base = self.cell_starts[index]
                 by_cell.setdefault(index, []).append((edit.start - base, edit.end - base, edit.text))
         ascii_only = self.data.isascii() and b"\\u" in self.data
@@ -101,17 +103,6 @@ class Notebook(Source):
             made.append(ByteEdit(offset, offset + len(old.encode()), new.encode()))
             position = start
         return made
-
-    def _cell_of(self, edit: Edit) -> int:
-        if not self.cells:
-            raise ValueError(f"{self.name}: has no code cell to edit")
-        index = bisect.bisect_right(self.cell_starts, edit.start) - 1
-        whole_lines = edit.start == edit.end and edit.text.endswith("\n")
-        if index and whole_lines and edit.rank < 0 and edit.start == self.cell_starts[index]:
-            return index - 1
-        if edit.end > self.cell_starts[index] + len(self.cells[index].code):
-            raise ValueError(f"{self.name}: an edit spans cell {self.cells[index].number} and the next")
-        return index
 
     def _around_magics(self, edit: Edit) -> Iterator[Edit]:
         """An edit that rewrites a block repeats the masks in it. Cut it down to what it changes."""

@@ -108,6 +108,12 @@ class Source:
         """The line of `text`, from 1, that holds this offset."""
         return bisect.bisect_right(self.line_starts, offset)
 
+    def cell_of(self, edit: Edit) -> int:
+        """The index in `cell_starts` of an edit's cell. Lines of negative rank between two cells end the earlier."""
+        index = max(0, bisect.bisect_right(self.cell_starts, edit.start) - 1)
+        ends_earlier = edit.start == edit.end and edit.text.endswith("\n") and edit.rank < 0
+        return index - 1 if index and ends_earlier and edit.start == self.cell_starts[index] else index
+
     def place(self, line: int) -> Place:
         """Where the user finds this line of `text`."""
         return Place(line)

@@ -1,0 +1,45 @@
+"""The rules explained, on a terminal and as the page in `docs/`, from their own tested examples."""
+
+import difflib
+import inspect
+from collections.abc import Iterable
+
+from cudamigrate.reports.markdown import fenced
+from cudamigrate.reports.patch import SIGN_STYLES
+from cudamigrate.reports.terminal import Paint
+from cudamigrate.transforms.rule import Rule
+
+_INTRODUCTION = """\
+# Rules
+
+<!-- Generated from the rules themselves by `cudamigrate rules --markdown > docs/rules.md`. -->
+
+`cudamigrate rules NAME` prints the same text. Each example shows what that rule makes of a program when it is selected
+alone. [Settings](settings.md) says how to choose rules, and how to switch one off for a line."""
+
+
+def rule_list(rules: Iterable[Rule], paint: Paint) -> str:
+    summaries = {rule.name: rule.summary for rule in rules}
+    width = max(map(len, summaries), default=0)
+    return "".join(f"{paint(name.ljust(width), 'bold')}  {paint(summary)}\n" for name, summary in summaries.items())
+
+
+def rule_text(rule: Rule, paint: Paint) -> str:
+    example = "\n".join("  " + paint(line, SIGN_STYLES.get(line[:1])) for line in _example(rule))
+    return f"{paint(rule.name, 'bold')}: {rule.summary}\n\n{inspect.cleandoc(rule.explanation)}\n\n{example}\n"
+
+
+def rules_page(rules: Iterable[Rule]) -> str:
+    table, sections = ["| Rule | What it does |", "|---|---|"], []
+    for rule in rules:
+        summary = rule.summary.replace("|", "\\|")
+        table.append(f"| [`{rule.name}`](#{rule.name}) | {summary} |")
+        sections += [f"## {rule.name}", inspect.cleandoc(rule.explanation), fenced("diff", "\n".join(_example(rule)))]
+    return "\n\n".join([_INTRODUCTION, "\n".join(table), *sections]) + "\n"
+
+
+def _example(rule: Rule) -> list[str]:
+    """The whole program, with the changed lines marked."""
+    before, after = (code.strip("\n").split("\n") for code in (rule.before, rule.after))
+    marked = list(difflib.unified_diff(before, after, n=len(before), lineterm=""))[3:]
+    return [line.rstrip() for line in marked or (" " + line for line in before)]
