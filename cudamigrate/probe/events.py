@@ -28,7 +28,10 @@ class Fault:
     stack: tuple[Site, ...]
     """The project's frames at the fault, innermost first."""
     strays: tuple[tuple[Site, ...], ...] = ()
-    """For each tensor on the wrong side, the project's frames where it was made, innermost first."""
+    """For each tensor on the wrong side, the project's frames where it was made, innermost first.
+
+    For rnn-eval, rnn-twice and other faults that backward raises, the frames of the forward that caused it.
+    """
 
 
 class Listener:

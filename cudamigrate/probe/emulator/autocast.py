@@ -1,0 +1,63 @@
+"""Autocast follows the side of the operands. The CPU's own does the casting, with CUDA's float32 list on top."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import faults
+
+_FLOAT32 = """
+    acos asin cosh sinh tan erfinv exp expm1 log log10 log2 log1p reciprocal rsqrt pow __pow__ __rpow__ __rdiv__
+    softplus layer_norm group_norm norm normalize linalg_vector_norm linalg_matrix_norm cosine_similarity dist pdist
+    cdist renorm logsumexp softmax log_softmax softmin sum prod cumsum cumprod
+"""
+FLOAT32 = frozenset(_FLOAT32.split())
+"""What CUDA's autocast computes in float32 and the CPU's does not."""
+
+_UNSAFE = (
+    "torch.nn.functional.binary_cross_entropy and torch.nn.BCELoss are unsafe to autocast.\n"
+    "Many models use a sigmoid layer right before the binary cross entropy layer.\n"
+    "In this case, combine the two layers using torch.nn.functional.binary_cross_entropy_with_logits\n"
+    "or torch.nn.BCEWithLogitsLoss.  binary_cross_entropy_with_logits and BCEWithLogits are\n"
+    "safe to autocast."
+)
+_RECURRENT = frozenset(
+    ["lstm", "gru", "rnn_tanh", "rnn_relu", "lstm_cell", "gru_cell", "rnn_tanh_cell", "rnn_relu_cell"]
+)
+
+
+def _cast(value: Any, dtype: torch.dtype) -> Any:
+    if isinstance(value, (list, tuple)) and value and isinstance(value[0], Tensor):
+        return [_cast(item, dtype) for item in value]
+    eligible = isinstance(value, Tensor) and value.is_floating_point() and value.dtype is not torch.float64
+    return value.to(dtype) if eligible else value
+
+
+def adapt(func: Callable[..., Any], name: str, gpu: bool) -> Callable[..., Any]:
+    """`func` as the autocast state of its operands' side would run it."""
+    if not gpu:
+        return func
+    enabled = torch.is_autocast_enabled("cuda")
+    dtype = torch.get_autocast_dtype("cuda")
+    if enabled and name == "binary_cross_entropy":
+        faults.refuse("unsupported", name, RuntimeError(_UNSAFE))
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        if enabled and name in FLOAT32 and kwargs.get("dtype") is None and kwargs.get("out") is None:
+            args = tuple(_cast(value, torch.float32) for value in args)
+        elif enabled and name in _RECURRENT:
+            args = tuple(_cast(value, dtype) for value in args)
+        before = torch.is_autocast_enabled("cpu"), torch.get_autocast_dtype("cpu")
+        torch.set_autocast_enabled("cpu", enabled)
+        torch.set_autocast_dtype("cpu", dtype)
+        try:
+            return func(*args, **kwargs)
+        finally:
+            torch.set_autocast_enabled("cpu", before[0])
+            torch.set_autocast_dtype("cpu", before[1])
+
+    return run

@@ -1,0 +1,120 @@
+"""A torch function as the emulator sees it, the table of its special handlers, and the rule for all the others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import autocast, context, faults, kernels, marks, randomness
+from .marks import Origin
+
+Args = tuple[Any, ...]
+Kwargs = dict[str, Any]
+Handler = Callable[["Call", Args, Kwargs], Any]
+
+HANDLERS: dict[str, Handler] = {}
+"""By function name, whichever namespace it is in. A property is `name.get` or `name.set`."""
+
+_autocasting = torch._C._is_any_autocast_enabled
+
+
+def handles(*names: str) -> Callable[[Handler], Handler]:
+    """Register a handler for functions, given as space-separated names."""
+
+    def register(handler: Handler) -> Handler:
+        for name in " ".join(names).split():
+            assert name not in HANDLERS, name
+            HANDLERS[name] = handler
+        return handler
+
+    return register
+
+
+class Call:
+    __slots__ = ("draws", "func", "name", "operation")
+
+    def __init__(self, func: Callable[..., Any], name: str) -> None:
+        self.func = func
+        self.name = name
+        self.operation = name[2:-2] if name.startswith("__") else name
+        self.draws = name in randomness.DRAWS
+
+    def execute(self, origin: Origin, args: Args, kwargs: Kwargs) -> Any:
+        """Compute on the CPU, as if on the origin's side, and mark the result."""
+        func = self.func
+        if origin.gpu and context.forked:
+            faults.refuse("worker", self.operation, context.CudaError("CUDA error: initialization error"), [origin])
+        if _autocasting():
+            func = autocast.adapt(func, self.name, origin.gpu)
+        if self.draws:
+            result = randomness.draw(func, self.operation, origin.gpu, args, kwargs)
+        else:
+            result = func(*args, **kwargs)
+        marks.mark_new(result, origin)
+        return result
+
+
+def argument(args: Args, kwargs: Kwargs, position: int, name: str, default: Any = None) -> Any:
+    return args[position] if len(args) > position else kwargs.get(name, default)
+
+
+def survey(values: Iterable[Any]) -> tuple[Origin | None, Origin | None]:
+    """The origins of the first GPU tensor and of the first host tensor (not a scalar, if there is a choice)."""
+    gpu = host = None
+    for value in values:
+        if isinstance(value, Tensor):
+            origin = marks.origin_of(value)
+            if origin.gpu:
+                gpu = gpu or origin
+            elif host is None or host.scalar:
+                host = origin
+        elif isinstance(value, (list, tuple)) and value and not isinstance(value[0], (int, float)):
+            inner_gpu, inner_host = survey(value)
+            gpu, host = gpu or inner_gpu, host or inner_host
+    return gpu, host
+
+
+def ordinary(call: Call, args: Args, kwargs: Kwargs) -> Any:
+    """Results go where the operands are. Operands on both sides are judged kernel by kernel."""
+    if kwargs:
+        if kwargs.get("device") is not None:
+            return create(call, args, kwargs, None)
+        gpu, host = survey((*args, *kwargs.values()))
+    else:
+        gpu, host = survey(args)
+    if gpu is None:
+        return call.execute(host or Origin(False), args, kwargs)
+    if host is None:
+        return call.execute(gpu, args, kwargs)
+    return inspected(call, gpu, args, kwargs)
+
+
+def inspected(call: Call, origin: Origin, args: Args, kwargs: Kwargs) -> Any:
+    with kernels.Inspector(call.operation):
+        return call.execute(origin, args, kwargs)
+
+
+def create(call: Call, args: Args, kwargs: Kwargs, like: Origin | None) -> Any:
+    """Make a tensor on the device that was asked for, else beside `like`, else on the host."""
+    device = kwargs.get("device")
+    gpu = bool(like and like.gpu) if device is None else context.claim(device, call.operation)
+    if gpu and device is not None:
+        kwargs = {**kwargs, "device": marks.HOST}
+    pin = kwargs.get("pin_memory")
+    if pin:
+        kwargs = {**kwargs, "pin_memory": False}
+        if gpu:
+            faults.refuse("host-only", call.operation, RuntimeError("Only dense CPU tensors can be pinned"))
+    origin = like if like is not None and device is None else Origin(gpu)
+    result = call.execute(origin, args, kwargs)
+    if isinstance(result, Tensor):
+        if origin is not like:
+            origin.scalar = result.dim() == 0
+        if pin and not gpu:
+            marks.holder(result)._pinned = True
+        if kwargs.get("out") is None:
+            return marks.placed(result, origin)
+    return result

@@ -1,0 +1,110 @@
+"""The function mode through which every torch call passes, and keeping it at the bottom of every thread's stack."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._device import DeviceContext
+
+from .calls import HANDLERS, Args, Call, Handler, Kwargs, ordinary
+from .patching import wrap
+
+UNPLACED = """
+    size dim ndimension numel nelement stride storage_offset element_size data_ptr untyped_storage storage
+    is_contiguous is_floating_point is_complex is_signed is_inference is_conj is_neg is_same_size is_coalesced
+    is_set_to __len__ __dir__ __reduce_ex__ __setstate__ requires_grad_ retain_grad detach_ result_type can_cast
+    _has_compatible_shallow_copy_type _set_grad_enabled _is_view _use_count backward grad
+    register_post_accumulate_grad_hook _record_function_enter_new _record_function_exit
+"""
+"""Functions that neither compare devices nor make a tensor that still needs a mark."""
+
+_unplaced = frozenset(UNPLACED.split())
+_routes: dict[Any, tuple[Handler | None, Call]] = {}
+
+
+def _route(func: Any) -> tuple[Handler | None, Call]:
+    name = getattr(func, "__name__", "")
+    if name in ("__get__", "__set__", "__delete__"):
+        name = f"{getattr(func.__self__, '__name__', '')}.{name[2:5]}"
+        handler = HANDLERS.get(name)
+    elif name.partition(".")[0] in _unplaced:
+        handler = None
+    else:
+        namespace = getattr(func, "namespace", None) or getattr(func, "_qualified_op_name", "").partition("::")[0]
+        family = "_foreach_*" if name.startswith("_foreach_") else f"{namespace}::*"
+        handler = HANDLERS.get(name) or HANDLERS.get(family, ordinary)
+    route = _routes[func] = handler, Call(func, name)
+    return route
+
+
+class Emulator(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Args = (), kwargs: Kwargs | None = None) -> Any:
+        handler, call = _routes.get(func) or _route(func)
+        if handler is None:
+            return func(*args, **kwargs) if kwargs else func(*args)
+        return handler(call, args, kwargs or {})
+
+
+_emulator = Emulator()
+
+
+def _stack() -> list[Any]:
+    return [torch._C._get_function_stack_at(index) for index in range(torch._C._len_torch_function_stack())]
+
+
+def _set_stack(modes: list[Any]) -> None:
+    for _ in range(torch._C._len_torch_function_stack()):
+        torch._C._pop_torch_function_stack()
+    for mode in modes:
+        torch._C._push_on_torch_function_stack(mode)
+
+
+def _enter() -> None:
+    _set_stack([_emulator, *_stack()])
+
+
+def _leave() -> None:
+    _set_stack([mode for mode in _stack() if mode is not _emulator])
+
+
+@contextmanager
+def active() -> Iterator[None]:
+    """The mode is off inside a call that it handles; this turns it on for user code that runs there."""
+    if _emulator in _stack():
+        yield
+        return
+    _enter()
+    try:
+        yield
+    finally:
+        _leave()
+
+
+def _run_thread(original: Callable[..., Any], thread: threading.Thread) -> None:
+    with active():
+        original(thread)
+
+
+def _stay_below(original: Callable[..., Any], *args: Any) -> Any:
+    """`set_default_device` wants the bottom of the stack, but must add its `device=` before the emulator looks."""
+    if _emulator not in _stack():
+        return original(*args)
+    _leave()
+    try:
+        return original(*args)
+    finally:
+        _enter()
+
+
+def install() -> None:
+    from . import boundary, indexing, missing, moves  # noqa: F401  (they fill HANDLERS)
+
+    wrap(threading.Thread, "_bootstrap_inner", _run_thread)
+    wrap(DeviceContext, "__enter__", _stay_below)
+    wrap(DeviceContext, "__exit__", _stay_below)
+    _enter()
