@@ -37,7 +37,7 @@ class _ScriptInspector(kernels.Inspector):
 
 
 def _owned_tensors(module: Any) -> list[Tensor]:
-    dictionaries = torch._C.ParameterDict(module), torch._C.BufferDict(module)
+    dictionaries: Any = torch._C.ParameterDict(module), torch._C.BufferDict(module)
     tensors = [value for dictionary in dictionaries for _, value in dictionary.items()]
     for _, child in torch._C.ModuleDict(module).items():
         tensors += _owned_tensors(child)
@@ -62,7 +62,7 @@ def _run_script(original: Callable[..., Any], script: Any, *args: Any, **kwargs:
             faults.unmodelled("TorchScript that asks for or names a device")
         if any(word in graph for word in _RECURRENT) and torch.is_grad_enabled():
             faults.unmodelled("cuDNN's rules for a recurrent layer inside TorchScript")
-        with torch.jit.optimized_execution(False), _ScriptInspector(script.name, graph):
+        with torch.jit._fuser.optimized_execution(False), _ScriptInspector(script.name, graph):
             result = randomness.draw(lambda: original(script, *args, **kwargs), script.name, True, (), {})
         marks.mark_new(list(marks.tensors_in(result)), gpu)
         return result

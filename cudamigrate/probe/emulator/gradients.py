@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import inspect
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -112,8 +112,12 @@ def _run_backward(original: Callable[..., Any], outputs: Any, grads: Any, *args:
         return _place(results, _origins(args[2] if len(args) > 2 else kwargs["inputs"]))
 
 
-def _apply_function(original: Callable[..., Any], cls: Any, *args: Any, **kwargs: Any) -> Any:
-    result = original(cls, *args, **kwargs)
+_plain_apply = inspect.getattr_static(Function, "apply")
+
+
+def apply(cls: Any, *args: Any, **kwargs: Any) -> Any:
+    """`Function.apply`, noting on the node which side each gradient belongs on."""
+    result = _plain_apply.__get__(None, cls)(*args, **kwargs)
     outputs = result if isinstance(result, tuple) else (result,)
     with marks.unobserved():
         for output in outputs:
@@ -154,8 +158,7 @@ def _register_module_hook(original: Callable[..., Any], module: torch.nn.Module,
 
 def install() -> None:
     wrap(torch.autograd, "_engine_run_backward", _run_backward)
-    apply = Function.__dict__["apply"].__func__
-    replace(Function, "apply", classmethod(functools.wraps(apply)(lambda *a, **k: _apply_function(apply, *a, **k))))
+    replace(Function, "apply", classmethod(apply))
     wrap(BackwardCFunction, "apply", _function_backward)
     wrap(BackwardCFunction, "apply_boxed", _function_backward)
     wrap(torch.nn.Module, "register_backward_hook", _register_module_hook)

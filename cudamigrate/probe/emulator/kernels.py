@@ -15,10 +15,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from . import faults, kernel_rules, marks
 from .kernel_rules import Operand
 
+_Mode: Any = TorchDispatchMode  # It has no annotations.
 _DECOMPOSED = (torch._C.DispatchKey.CompositeImplicitAutograd, torch._C.DispatchKey.CompositeExplicitAutograd)
 
 
-class Inspector(TorchDispatchMode):
+class Inspector(_Mode):  # type: ignore[misc]
     """A tensor without a mark was made inside the call, beside one of its operands, and fits either side."""
 
     def __init__(self, operation: str) -> None:

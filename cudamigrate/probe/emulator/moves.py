@@ -39,7 +39,7 @@ def _repr(call: Call, args: Args, kwargs: Kwargs) -> Any:
     if not marks.on_gpu(args[0]):
         return call.func(*args, **kwargs)
     with mode.active():
-        return torch._tensor_str._str(*args, **kwargs)
+        return torch._tensor_str._str(*args, **kwargs)  # type: ignore[no-untyped-call]
 
 
 @handles("__format__")

@@ -177,7 +177,7 @@ def install() -> None:
     wrap(torch, "set_rng_state", _set_host_state)
     wrap(torch.random, "set_rng_state", _set_host_state)
     replace(torch.cuda, "default_generators", (default_generator,))
-    functions = {
+    functions: dict[str, Callable[..., Any]] = {
         "manual_seed": _manual_seed,
         "manual_seed_all": _manual_seed,
         "seed": _seed,

@@ -50,6 +50,13 @@ def _copy(storage: Any, gpu: bool) -> Any:
     return copy
 
 
+def _storage_clone(original: Callable[..., Any], storage: Any) -> Any:
+    """`deepcopy` of a tensor comes through here."""
+    copy = original(storage)
+    copy._origin = storage._origin
+    return copy
+
+
 def _storage_cuda(original: Callable[..., Any], storage: Any, device: Any = None, non_blocking: bool = False) -> Any:
     return _copy(storage, context.claim(marks.GPU if device is None else device, "cuda"))
 
@@ -60,5 +67,6 @@ def _storage_cpu(original: Callable[..., Any], storage: Any) -> Any:
 
 def install() -> None:
     torch.serialization.register_package(1, _tag, _restore)
+    wrap(torch.UntypedStorage, "clone", _storage_clone)
     wrap(torch.UntypedStorage, "cuda", _storage_cuda)
     wrap(torch.UntypedStorage, "cpu", _storage_cpu)
