@@ -1,3 +1,52 @@
-"""Turn a CPU-only PyTorch project into one that runs on a GPU, and check that it computes the same thing."""
+"""Turn a CPU-only PyTorch project into one that runs on a GPU, and check that it computes the same thing.
+
+plan = cudamigrate.plan_project("my-project")
+cudamigrate.apply_plan(plan.only(change for change in plan.changes if change.file != "legacy.py"))
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cudamigrate.errors import UsageError
+    from cudamigrate.output import apply_plan
+    from cudamigrate.plan import Change, Finding, Note, Plan, Problem
+    from cudamigrate.project import plan_project
+    from cudamigrate.reports.patch import make_patch
+    from cudamigrate.settings import Settings, load_settings
 
 __version__ = "0.1.0"
+__all__ = [
+    "Change",
+    "Finding",
+    "Note",
+    "Plan",
+    "Problem",
+    "Settings",
+    "UsageError",
+    "apply_plan",
+    "load_settings",
+    "make_patch",
+    "plan_project",
+]
+
+# The command line imports this package on every start, so its names are loaded when first used.
+_HOMES = {
+    "errors": ("UsageError",),
+    "output": ("apply_plan",),
+    "plan": ("Change", "Finding", "Note", "Plan", "Problem"),
+    "project": ("plan_project",),
+    "reports.patch": ("make_patch",),
+    "settings": ("Settings", "load_settings"),
+}
+
+if not TYPE_CHECKING:  # a type checker should still refuse a misspelt name
+
+    def __getattr__(name):
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

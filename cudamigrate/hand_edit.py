@@ -17,8 +17,6 @@ _HELP = """\
 """
 _MARKER = re.compile(r"^#= .*\n?", re.MULTILINE)
 _TOKEN = re.compile(r"\w+|\s|.")
-_LAST = 10**9
-"""A rank after every rule's, so that inserted lines stay in the cell in which the user typed them."""
 
 
 @dataclass(frozen=True)
@@ -41,20 +39,47 @@ class _Part:
         return splice(self.source.code[self.start : self.end], shifted)
 
     def edits_for(self, wanted: str) -> Iterator[Edit]:
-        """As few characters as possible, which leaves room for other changes to the same lines."""
-        if wanted == self.proposal:
-            yield from self.edits
-            return
-        if self.start == self.end:
-            yield replace(self.edits[0], text=wanted)
-            return
-        old, new = _TOKEN.findall(self.source.code[self.start : self.end]), _TOKEN.findall(wanted)
-        offsets = list(itertools.accumulate(map(len, old), initial=self.start))
-        ranks = {edit.start: edit.rank for edit in self.edits}
-        for tag, i, j, k, m in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-            if tag != "equal":
-                rank = ranks.get(offsets[i], -1 if offsets[i] == self.end else _LAST)
-                yield Edit(self.source.name, offsets[i], offsets[j], rank, "".join(new[k:m]))
+        """The change's edits, each with what the user typed in or next to it, and an edit for each other difference.
+
+        Replacing the lines whole would leave no room for other changes to them.
+        """
+        # What differs from the proposal, on either side: its span there, and by how much that side is longer.
+        spans: list[tuple[int, int, int, int, Edit | None]] = []
+        shift = -self.start
+        for edit in self.edits:
+            growth = len(edit.text) - (edit.end - edit.start)
+            spans.append((edit.start + shift, edit.end + shift + growth, -growth, 0, edit))
+            shift += growth
+        spans += [
+            (start, end, 0, length - (end - start), None) for start, end, length in _differences(self.proposal, wanted)
+        ]
+        spans.sort(key=lambda span: span[:2])
+
+        to_original, to_wanted = self.start, 0
+        while spans:
+            group = [spans.pop(0)]
+            while spans and spans[0][0] <= max(span[1] for span in group):
+                group.append(spans.pop(0))
+            first, last = group[0][0], max(span[1] for span in group)
+            start, wanted_start = first + to_original, first + to_wanted
+            to_original += sum(span[2] for span in group)
+            to_wanted += sum(span[3] for span in group)
+            end, text = last + to_original, wanted[wanted_start : last + to_wanted]
+            own = [span[4] for span in group if span[4]]
+            if len(own) == len(group):
+                yield from own
+            elif text != self.source.code[start:end]:
+                rank = own[0].rank if own else -1 if start == self.end else 0
+                yield Edit(self.source.name, start, end, rank, text)
+
+
+def _differences(old: str, new: str) -> Iterator[tuple[int, int, int]]:
+    """Each span of `old` that differs, word by word, and the length of what stands there in `new`."""
+    before, after = _TOKEN.findall(old), _TOKEN.findall(new)
+    offsets = list(itertools.accumulate(map(len, before), initial=0))
+    for tag, i, j, k, m in difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+        if tag != "equal":
+            yield offsets[i], offsets[j], sum(map(len, after[k:m]))
 
 
 def draft(plan: Plan, change: Change) -> str:

@@ -109,9 +109,9 @@ def open_projects(
 
 
 def check_rule_names(names: Iterable[str], origin: Path | None = None) -> None:
-    from cudamigrate.transforms import all_rules
-
     for name in names:
+        from cudamigrate.transforms import all_rules
+
         if name not in all_rules():
             where = f"{origin}: " if origin else ""
             raise UsageError(f"{where}unknown rule `{name}`; {suggestion(name, all_rules())}")

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from cudamigrate import __version__
+from cudamigrate import __version__, transforms
 from cudamigrate.reports.report import Entry, Report
-from cudamigrate.transforms import all_rules
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _LEVELS = {"change": "warning", "finding": "error", "note": "note", "problem": "error"}
@@ -36,7 +35,7 @@ def render(report: Report) -> str:
 
 
 def _rule(name: str) -> dict[str, Any]:
-    rule = all_rules().get(name)
+    rule = transforms.all_rules().get(name)
     if rule is None:
         return {"id": name}
     return {

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cudamigrate.sources import jsonspans, magics
-from cudamigrate.sources.source import ByteEdit, Edit, Place, Source, Unreadable, in_order
+from cudamigrate.sources.source import ByteEdit, Edit, Place, Source, Unreadable, in_order, keep_unended
 
 _HEADER = re.compile(r"(?:[ \t]*\r?\n)*(?:[ \t]*%%(\w+)[^\n]*\n?(?:[ \t]*\r?\n)*)?")
 _NEWLINE = r"(?:\r\n?|\n)"
@@ -46,14 +46,7 @@ class Cell:
         character = re.compile(f"{_NEWLINE}(?:{self.indent})?|.", re.DOTALL)
         offsets = [found.start() for found in character.finditer(raw, self.begin + len(self.indent))] + [len(raw)]
         made = [(offsets[start], offsets[end], text.replace("\n", newline)) for start, end, text in edits]
-        inside = [edit for edit in made if edit[1] <= len(self.raw)]
-        if beyond := made[len(inside) :]:  # the last line stays without an end
-            start = min(beyond[0][0], len(self.raw))
-            tail = raw[start : beyond[0][0]] + "".join(text for _, _, text in beyond)
-            if not tail and (not inside or inside[-1][1] < start):
-                start = len(raw[:start].removesuffix(newline))
-            inside.append((start, len(self.raw), tail.removesuffix(newline)))
-        return inside
+        return keep_unended(self.raw, newline, made) if unended else made
 
 
 @dataclass(frozen=True, repr=False)
@@ -100,7 +93,7 @@ class Notebook(Source):
             old = self._document[start:end]
             new = jsonspans.rewrite(old, cell.raw_edits(cell_edits), ascii_only=ascii_only)
             offset += len(self._document[position:start].encode())
-            made.append(ByteEdit(offset, offset + len(old.encode()), new.encode()))
+            made.append((offset, offset + len(old.encode()), new.encode()))
             position = start
         return made
 

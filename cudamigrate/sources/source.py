@@ -8,7 +8,7 @@ import itertools
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import AnyStr, NamedTuple
 
 from cudamigrate.sources import syntax
 
@@ -25,12 +25,8 @@ class Edit:
     text: str
 
 
-class ByteEdit(NamedTuple):
-    """Replace `Source.data[start:end]`."""
-
-    start: int
-    end: int
-    data: bytes
+ByteEdit = tuple[int, int, bytes]
+"""The start and end of a part of `Source.data`, and what replaces it."""
 
 
 class Place(NamedTuple):
@@ -149,18 +145,19 @@ class Source:
         for edit in in_order(edits):
             newline = ends[min(self.line_at(edit.start), len(ends)) - 1] if ends else b"\n"
             data = edit.text.encode(self.encoding).replace(b"\n", newline)
-            made.append(ByteEdit(locate(edit.start), locate(edit.end), data))
-        return _without_last_newline(self.data, ends[-1], made) if unended else made
+            made.append((locate(edit.start), locate(edit.end), data))
+        return keep_unended(self.data, ends[-1], made) if unended else made
 
 
-def _without_last_newline(data: bytes, newline: bytes, edits: list[ByteEdit]) -> list[ByteEdit]:
-    """Turn edits of `data + newline` into edits of `data` that leave its last line without an end."""
-    inside = [edit for edit in edits if edit.end <= len(data)]
+def keep_unended(old: AnyStr, newline: AnyStr, edits: list[tuple[int, int, AnyStr]]) -> list[tuple[int, int, AnyStr]]:
+    """Turn edits of `old + newline` into edits of `old` that leave its last line without an end."""
+    inside = [edit for edit in edits if edit[1] <= len(old)]
     beyond = edits[len(inside) :]
     if not beyond:
         return inside
-    start = min(beyond[0].start, len(data))
-    tail = (data + newline)[start : beyond[0].start] + b"".join(edit.data for edit in beyond)
-    if not tail and (not inside or inside[-1].end < start):  # the last line went, so the one before loses its end
-        start = len(data[:start].removesuffix(newline))
-    return [*inside, ByteEdit(start, len(data), tail.removesuffix(b"\n").removesuffix(b"\r"))]
+    start = min(beyond[0][0], len(old))
+    tail = (old + newline)[start : beyond[0][0]] + old[:0].join(new for _, _, new in beyond)
+    if not tail and (not inside or inside[-1][1] < start):  # the last line went, so the one before loses its end
+        start = len(old[:start].removesuffix(newline))
+    inside.append((start, len(old), tail.removesuffix(newline)))
+    return inside
