@@ -77,7 +77,7 @@ def open_project(
     The root is the folder itself if nothing outside is tied to it, or if `alone` is set. `settings` stand in for the
     project's own. `select` replaces their choice of rules, and `ignore` adds to theirs.
     """
-    place = _locate(Path(path))
+    place = _locate(path)
     root = _folder_of(place) if alone else project_root(_folder_of(place))
     return _open(root, [place], _settings_for(root, settings, select, ignore))[0]
 
@@ -89,11 +89,11 @@ def open_projects(
     check_rule_names([*select, *ignore])
     opened: list[Project | Failure] = []
     places = []
-    for path in map(Path, paths):
+    for path in paths:
         try:
             places.append(_locate(path))
         except UsageError as error:
-            opened.append(Failure(path, str(error)))
+            opened.append(Failure(Path(path), str(error)))
     folders = {place for place in places if place.is_dir()}
     roots = {folder: project_root(folder) for folder in set(map(_folder_of, places))}
     groups: dict[Path, list[Path]] = {}
@@ -117,7 +117,10 @@ def check_rule_names(names: Iterable[str], origin: Path | None = None) -> None:
             raise UsageError(f"{where}unknown rule `{name}`; {suggestion(name, all_rules())}")
 
 
-def _locate(path: Path) -> Path:
+def _locate(given: StrPath) -> Path:
+    if given == "":  # an unset shell variable, which `Path` would take for the current folder
+        raise UsageError("an empty path names nothing; the current folder is `.`")
+    path = Path(given)
     try:
         path.stat()
     except FileNotFoundError as error:

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` stays quick."""
 
+import contextlib
 import io
 import sys
 
@@ -12,10 +13,16 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a file's name must not crash an ASCII terminal
     try:
-        app(prog_name="cudamigrate")
-    except UsageError as error:
+        try:
+            app(prog_name="cudamigrate")
+        finally:
+            sys.stdout.flush()  # a patch that did not fit on the disk must not end in status 0, or 1
+    except (UsageError, OSError) as error:
         from cudamigrate.reports.terminal import Paint
 
         paint = Paint.on(sys.stderr)
         print(paint("error:", "red"), "\n".join(map(paint, str(error).split("\n"))), file=sys.stderr)
+        if isinstance(error, OSError):
+            with contextlib.suppress(OSError):
+                sys.stdout.close()  # or Python would fail to flush it once more on its way out
         sys.exit(2)

@@ -1,7 +1,6 @@
 """What `apply` and `check` share: their options, and planning with progress shown."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -17,8 +16,8 @@ def complete_rule(incomplete: str) -> list[str]:
 
 
 Paths = Annotated[
-    list[Path],
-    typer.Argument(metavar="PATH", readable=False, help="Projects, or folders, files and notebooks in them."),
+    list[str],
+    typer.Argument(metavar="PATH", help="Projects, or folders, files and notebooks in them."),
 ]
 Select = Annotated[
     list[str] | None,
@@ -38,7 +37,7 @@ def rule_names(options: Sequence[str] | None) -> list[str]:
     return [name.strip() for option in options or () for name in option.split(",") if name.strip()]
 
 
-def plan_paths(paths: list[Path], select: list[str] | None, ignore: list[str] | None, jobs: int | None) -> "Report":
+def plan_paths(paths: list[str], select: list[str] | None, ignore: list[str] | None, jobs: int | None) -> "Report":
     from cudamigrate.batch import plan_projects
     from cudamigrate.cli.progress import Progress
     from cudamigrate.reports.report import Report

@@ -58,6 +58,10 @@ class Notebook(Source):
     def code(self) -> str:
         return "".join(cell.code for cell in self.cells)
 
+    def problem(self, error: BaseException) -> tuple[str, int | None]:
+        cause, line = super().problem(error)
+        return re.sub(r"(?<=line )\d+", lambda found: str(self.place(int(found[0])).line), cause), line
+
     def place(self, line: int) -> Place:
         if not self.cells:
             return Place(line)

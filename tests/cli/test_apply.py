@@ -1,6 +1,8 @@
 """`apply`, with the toy rules."""
 
+import os
 import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -62,14 +64,28 @@ def test_a_patch_for_a_project_elsewhere_starts_from_its_root(cli, tmp_path, mon
     assert f"paths start from {tmp_path / 'project'}" in run.err
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize("arguments", [["apply", "--dry-run"], ["check"]])
+def test_output_that_cannot_be_written_is_an_error(tmp_path, arguments):
+    lay_out(tmp_path, {"a.py": BEFORE})
+    command, buffered = (
+        [sys.executable, "-P", toy.__file__, *arguments, tmp_path],
+        os.environ | {"PYTHONUNBUFFERED": ""},
+    )
+    with open("/dev/full", "w") as full:
+        run = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, env=buffered)
+    assert (run.returncode, run.stderr) == (2, "error: [Errno 28] No space left on device\n")
+
+
 def test_bad_files_are_named_and_the_others_still_migrated(cli, tmp_path):
-    bad = {"two.py": "print 'a'", "bytes.py": b"\xff", "cut.ipynb": "{", "cell.ipynb": notebook("a", "b\nc d")}
+    bad = {"two.py": "print 'a'", "bytes.py": b"\xff", "cut.ipynb": "{", "cell.ipynb": notebook("a", "b\nif c:")}
     lay_out(tmp_path, {"a.py": BEFORE, **bad})
     run = cli("apply", ".")
     assert run.status == 2
     assert (tmp_path / "a.py").read_text() == AFTER
     for expected in ("two.py:1: error: looks like Python 2", "bytes.py:1: error", "cut.ipynb:1: error", "cell 3:2:"):
         assert expected in run.err
+    assert "statement on line 2" in run.err
     assert "4 files could not be processed" in run.err
 
 
@@ -77,6 +93,7 @@ def test_bad_files_are_named_and_the_others_still_migrated(cli, tmp_path):
     ("arguments", "message"),
     [
         (["nowhere"], "nowhere: error: no such file or folder"),
+        ([""], "an empty path"),
         (["notes.txt"], "not a Python file"),
         ([".", "--select", "no-such-rule"], "unknown rule `no-such-rule`"),
         ([".", "--jobs", "0"], "--jobs"),
