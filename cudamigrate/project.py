@@ -11,7 +11,7 @@ from cudamigrate.plan import Note, Plan, Problem
 from cudamigrate.scope import narrow
 from cudamigrate.settings import Settings, load_settings, suggestion
 from cudamigrate.sources.find import SUFFIXES, list_sources, matcher
-from cudamigrate.sources.imports import connected
+from cudamigrate.sources.imports import connected, ties
 from cudamigrate.sources.read import read_source
 from cudamigrate.sources.roots import project_root
 from cudamigrate.sources.source import Source, Unreadable
@@ -153,16 +153,16 @@ def _open(root: Path, named: list[Path], settings: Settings) -> list[Project]:
     whole = _read(root, named, settings)
     if root in named:
         return [whole]
-    texts = {source.name: source.text for source in whole.sources}
+    neighbours = ties({source.name: source.text for source in whole.sources})
     projects, tied = [], []
     for place in named:
         inside = _within(root, [place])
-        if place.is_dir() and all(map(inside, connected(texts, set(filter(inside, texts))))):
+        if place.is_dir() and all(map(inside, connected(neighbours, filter(inside, neighbours)))):
             projects.append(_read(place, [place], settings, excludes_from=root))
         else:
             tied.append(place)
     if tied:
-        needed = connected(texts, set(filter(_within(root, tied), texts)))
+        needed = connected(neighbours, filter(_within(root, tied), neighbours))
         sources = tuple(source for source in whole.sources if source.name in needed)
         projects.append(replace(whole, sources=sources, named=tuple(tied)))
     return projects

@@ -1,7 +1,7 @@
 """Which files imports may tie together. Read from the text, without parsing, and erring towards too many."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 Module = tuple[str, ...]
 
@@ -23,8 +23,8 @@ def imported(text: str) -> Iterator[str]:
         yield from (prefix + name for name in _NAME.findall(found["names"] or ""))
 
 
-def connected(texts: Mapping[str, str], start: Collection[str]) -> set[str]:
-    """The files, by name, that a chain of imports in either direction joins to those in `start`."""
+def ties(texts: Mapping[str, str]) -> dict[str, set[str]]:
+    """For each file, by name, those that it may import or be imported by."""
     modules = {_module(name): name for name in texts if name.endswith(".py")}
     packages = {module for module, name in modules.items() if name.rpartition("/")[2] == "__init__.py"}
     bases: dict[Module, list[Module]] = {}  # a dotted name, and the folders from which it names a file
@@ -50,8 +50,12 @@ def connected(texts: Mapping[str, str], start: Collection[str]) -> set[str]:
         for other in filter(None, map(modules.get, targets | {folder} & packages)):
             neighbours[name].add(other)
             neighbours[other].add(name)
+    return neighbours
 
-    reached = {name for name in start if name in texts}
+
+def connected(neighbours: Mapping[str, set[str]], start: Iterable[str]) -> set[str]:
+    """The files that a chain of `ties` joins to those in `start`."""
+    reached = set(start)
     pending = list(reached)
     while pending:
         fresh = neighbours[pending.pop()] - reached
