@@ -1,0 +1,202 @@
+"""Migrate and verify a set of programs, and print a table.
+
+    python benchmarks/projects.py corpus
+    python benchmarks/projects.py projects.jsonl --trees FOLDER --python ENV/bin/python
+
+A manifest has a JSON object on each line, with `id`, `argv` (what follows `python`), and optionally `cwd` and
+`gpu_args`. FOLDER holds one tree for each id. The trees are not written to.
+"""
+
+import argparse
+import difflib
+import fnmatch
+import json
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from cudamigrate.errors import UsageError
+from cudamigrate.project import plan_project
+from cudamigrate.reports.terminal import Paint
+from cudamigrate.verification.payoff import reached_gpu
+from cudamigrate.verification.text import render_text
+from cudamigrate.verification.trial import ended_alike
+from cudamigrate.verify import Options, Tree, Verifier
+
+CORPUS_SWITCHES = {"seed-cuda-attribute": ("--cuda",)}
+
+
+@dataclass(frozen=True)
+class Program:
+    id: str
+    root: Path
+    argv: tuple[str, ...]
+    cwd: str = "."
+    gpu_args: tuple[str, ...] = ()
+
+    def verifier(self, python: str, options: Options, **more) -> Verifier:
+        options = replace(options, gpu_arguments=self.gpu_args)
+        return Verifier(Tree.of_folder(self.root), [python, *self.argv], options, cwd=self.root / self.cwd, **more)
+
+
+@dataclass(frozen=True)
+class Row:
+    id: str
+    verdict: str
+    changed_on_cpu: bool | None = None
+    lines_added: int | None = None
+    transfers: float | None = None
+    seconds: float | None = None
+    findings: int | None = None
+    default_device: str | None = None
+    reason: str = ""
+    report: str = ""
+
+
+def load_programs(source: Path, trees: Path | None, patterns: Sequence[str] = ()) -> list[Program]:
+    if source.is_dir():
+        folders = sorted(path.parent for path in source.resolve().glob("*/main.py"))
+        programs = [Program(one.name, one, ("main.py",), ".", CORPUS_SWITCHES.get(one.name, ())) for one in folders]
+    elif not source.is_file():
+        raise UsageError(f"{source}: neither a manifest nor a folder of cases")
+    elif trees is None:
+        raise UsageError("a manifest needs --trees FOLDER")
+    else:
+        programs = list(_read_manifest(source, trees.resolve()))
+    chosen = [one for one in programs if not patterns or any(fnmatch.fnmatch(one.id, glob) for glob in patterns)]
+    if not chosen:
+        raise UsageError(f"{source}: no program matches")
+    return chosen
+
+
+def _read_manifest(path: Path, trees: Path) -> Iterator[Program]:
+    for number, line in enumerate(path.read_text().splitlines(), 1):
+        try:
+            if line.strip():
+                entry = json.loads(line)
+                cwd, gpu_args = entry.get("cwd") or ".", tuple(entry.get("gpu_args", ()))
+                yield Program(entry["id"], trees / entry["id"], tuple(entry["argv"]), cwd, gpu_args)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise UsageError(f"{path}:{number}: not an object with `id` and `argv`") from error
+
+
+def lines_added(original: Tree, migrated: Tree) -> int:
+    """The `+` lines of the diff: new ones and changed ones."""
+    total = 0
+    for name in migrated.overlay:
+        old, new = (source.text.splitlines() if (source := tree.source(name)) else [] for tree in (original, migrated))
+        opcodes = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+        total += sum(end - start for tag, _, _, start, end in opcodes if tag != "equal")
+    return total
+
+
+def try_default_device(verifier: Verifier) -> str:
+    """Whether `torch.set_default_device("cuda")` alone takes the original to its end on the GPU."""
+    record = verifier.run(verifier.original, verifier.options.gpu, passes=("default_device",), arguments=())
+    if not ended_alike(verifier.baseline().record, record):
+        return "fails"
+    return "runs" if reached_gpu(record) else "on host"
+
+
+def measure(program: Program, python: str, options: Options, baseline: bool) -> Row:
+    try:
+        started = time.monotonic()
+        plan = plan_project(program.root, alone=True)
+        with program.verifier(python, options) as verifier:
+            migrated = verifier.original.with_files(plan.render())
+            verdict = verifier.verify(migrated)
+            seconds = time.monotonic() - started
+            default_device = try_default_device(verifier) if baseline else None
+    except Exception as error:  # A crash on one program is a result too.
+        return Row(program.id, "error", reason=f"{type(error).__name__}: {error}")
+    return Row(
+        program.id,
+        verdict.outcome,
+        changed_on_cpu=None if verdict.same_on_cpu is None else not verdict.same_on_cpu,
+        lines_added=lines_added(verifier.original, migrated),
+        transfers=verdict.payoff.transfers if verdict.payoff and verdict.payoff.per_step else None,
+        seconds=seconds,
+        findings=len(plan.findings),
+        default_device=default_device,
+        reason=verdict.reason,
+        report=render_text(verdict, Paint()),
+    )
+
+
+def _number(value: float | None) -> str:
+    return "-" if value is None else f"{round(value, 1):g}"
+
+
+COLUMNS: dict[str, Callable[[Row], str]] = {
+    "verdict     ": lambda row: row.verdict,
+    "changed on CPU": lambda row: {True: "YES", False: "no", None: "-"}[row.changed_on_cpu],
+    "lines added": lambda row: _number(row.lines_added),
+    "findings": lambda row: _number(row.findings),
+    "transfers a step": lambda row: _number(row.transfers),
+    "seconds": lambda row: _number(row.seconds),
+    "set_default_device": lambda row: row.default_device or "-",
+}
+
+
+def summary(rows: Sequence[Row]) -> str:
+    def median(field: str) -> str:
+        values = [value for row in rows if (value := getattr(row, field)) is not None]
+        return _number(statistics.median(values) if values else None)
+
+    text = (
+        f"{sum(row.verdict == 'verified' for row in rows)} of {len(rows)} verified, "
+        f"{sum(bool(row.changed_on_cpu) for row in rows)} changed on the CPU. Medians: {median('lines_added')} lines "
+        f"added, {median('transfers')} transfers a step, {median('seconds')} s."
+    )
+    if any(row.default_device for row in rows):
+        text += f" With set_default_device, {sum(row.default_device == 'runs' for row in rows)} run."
+    return text
+
+
+def add_common_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, help="a manifest, or a folder of cases that each have a main.py")
+    parser.add_argument("ids", nargs="*", help="only these programs; globs are allowed")
+    parser.add_argument("--trees", type=Path, help="the folder that holds the manifest's programs")
+    parser.add_argument("--python", default=sys.executable, help="the interpreter that has what they need")
+    parser.add_argument("--json", type=Path, help="also write the rows to this file")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add_common_arguments(parser)
+    parser.add_argument("--gpu", choices=("auto", "real", "emulated"), default="auto")
+    parser.add_argument("--baseline", action="store_true", help='add a column for set_default_device("cuda")')
+    parser.add_argument("--why", action="count", default=0, help="say why a program is not verified; twice, in full")
+    parser.add_argument("--quick", action="store_true", help="skip the original's GPU run, which decides nothing")
+    parser.add_argument("--jobs", "-j", type=int, default=1, help="programs at a time, each one run at a time")
+    parser.add_argument("--timeout", type=float, default=300, help="seconds for each run")
+    args = parser.parse_intermixed_args()
+    try:
+        programs = load_programs(args.source, args.trees, args.ids)
+    except UsageError as error:
+        parser.error(str(error))
+    options = Options(args.gpu, timeout=args.timeout, original_on_gpu=not args.quick, jobs=1 if args.jobs > 1 else None)
+    columns = {title: cell for title, cell in COLUMNS.items() if args.baseline or title != "set_default_device"}
+    width = max(len("program"), *(len(program.id) for program in programs))
+    print(f"| {'program':<{width}} | {' | '.join(columns)} |")
+    print(f"|{'|'.join('-' * (size + 2) for size in (width, *map(len, columns)))}|", flush=True)
+    rows = []
+    with ThreadPoolExecutor(args.jobs) as pool:
+        run = pool.map if args.jobs > 1 else map
+        for row in run(lambda program: measure(program, args.python, options, args.baseline), programs):
+            rows.append(row)
+            cells = (cell(row).ljust(len(title)) for title, cell in columns.items())
+            print(f"| {row.id:<{width}} | {' | '.join(cells)} |", flush=True)
+            if args.why and row.reason:
+                print(row.report if args.why > 1 and row.report else f"    {row.reason[:300]}", flush=True)
+    print(f"\n{summary(rows)}")
+    if args.json:
+        args.json.write_text(json.dumps([asdict(row) for row in rows], indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+"""`cudamigrate verify`"""
+
+import enum
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cudamigrate.verification.options import DEFAULT_STEPS, DEFAULT_TIMEOUT, Options
+
+
+class Gpu(enum.StrEnum):
+    auto = "auto"
+    real = "real"
+    emulated = "emulated"
+
+
+class Format(enum.StrEnum):
+    text = "text"
+    json = "json"
+
+
+GpuChoice = Annotated[Gpu, typer.Option("--gpu", help="auto takes a real GPU if there is one.")]
+GpuArguments = Annotated[
+    list[str] | None,
+    typer.Option("--gpu-arg", metavar="ARG", help="Add the project's own switch to the GPU runs: --gpu-arg=--cuda."),
+]
+Steps = Annotated[int, typer.Option(min=1, metavar="N", help="End a loop early after this many training steps.")]
+Full = Annotated[bool, typer.Option("--full", help="Run every loop to its end.")]
+Timeout = Annotated[float, typer.Option(min=1, metavar="SECONDS", help="Stop a run that takes longer.")]
+
+
+def command(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="The project's folder.")],
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="-- COMMAND...", help="What runs the project, or a notebook's path.")
+    ] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="DIR|GIT_REF", help="The original; PATH is then the migrated code.")
+    ] = None,
+    gpu: GpuChoice = Gpu.auto,
+    gpu_arguments: GpuArguments = None,
+    steps: Steps = DEFAULT_STEPS,
+    full: Full = False,
+    timeout: Timeout = DEFAULT_TIMEOUT,
+    show_diff: Annotated[bool, typer.Option("--diff", help="Print the migration before the verdict.")] = False,
+    output: Annotated[Format, typer.Option("--format", help="How to print the verdict.")] = Format.text,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the losses: .png, .svg or .pdf.")] = None,
+) -> None:
+    """Run a project before and after migration, and compare.
+
+    Without --against, PATH is the original and is migrated in a scratch copy. This executes the project's code, but
+    never writes to PATH. Exits with 0 for verified, 1 for failed, 2 for a wrong call and 3 for inconclusive.
+    """
+    from cudamigrate.cli.progress import Progress
+    from cudamigrate.errors import UsageError
+    from cudamigrate.reports.terminal import Paint
+    from cudamigrate.settings import load_settings
+    from cudamigrate.verification.as_json import render_json
+    from cudamigrate.verification.process import terminating_cleanly
+    from cudamigrate.verification.text import render_text
+    from cudamigrate.verify import Tree, verify
+
+    if path.is_file():
+        path, words = path.parent, words or ([path.name] if path.suffix == ".ipynb" else None)
+    root = Tree.of_folder(path).root
+    settings = load_settings(root)
+    if not words and len(settings.verify_commands) == 1:
+        words = list(settings.verify_commands[0])
+    if not words:
+        raise UsageError("no command to run; name one after `--`, as in `-- python train.py`")
+    if show_diff and (against or output is Format.json):
+        raise UsageError("--diff shows cudamigrate's own migration as text; it goes without --against and --format")
+    if plot:
+        from cudamigrate.verification.plot import check_plot_path
+
+        check_plot_path(plot)
+    options = Options(gpu.value, tuple(gpu_arguments or ()), None if full else steps, timeout, settings.random_draws)
+    overlay = None if against else _migrate(root, show_diff)
+    with terminating_cleanly(), Progress() as progress:
+        verdict = verify(root, words, against=against, overlay=overlay, options=options, progress=progress.show)
+    sys.stdout.write(render_json(verdict) if output is Format.json else render_text(verdict, Paint.on(sys.stdout)))
+    if plot:
+        from cudamigrate.verification.plot import save_plot
+
+        save_plot(verdict, plot)
+    raise typer.Exit(verdict.exit_status)
+
+
+def _migrate(root: Path, show_diff: bool) -> dict[str, bytes]:
+    from cudamigrate.errors import UsageError
+    from cudamigrate.project import plan_project
+    from cudamigrate.reports.patch import show_patch
+    from cudamigrate.reports.terminal import Paint, printable
+
+    plan = plan_project(root, alone=True)
+    if plan.problems:
+        problems = [f"{one.file}{f':{one.line}' if one.line else ''}: {one.cause}" for one in plan.problems]
+        raise UsageError(
+            "\n".join([*problems, "repair these files, or list them under `exclude` in [tool.cudamigrate]"])
+        )
+    if show_diff and plan.changes:
+        print(show_patch(plan, paint=Paint.on(sys.stdout), base=root), flush=True)
+    for finding in plan.findings:
+        print(printable(f"{finding.file}:{finding.line}: not migrated: {finding.reason}"), file=sys.stderr)
+    return plan.render()

@@ -1,0 +1,191 @@
+"""The loop budget: a loop that has shown what it does ends early, and the program goes on after it.
+
+Every run must be cut at the same point, so decisions rest only on what a migration leaves alone: training steps,
+the size of the products that were computed, and a loop's own iterations. Never on time.
+"""
+
+from __future__ import annotations
+
+import ast
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from itertools import repeat
+from typing import Any
+
+from .instrument import Instrumenter, Rewriter, placed, runtime_call
+from .journal import Journal
+
+_SHORT = 8
+"""A loop this short may go over models, folds or phases, each with code of its own, so it is let run."""
+_OVERDRAFT = 12
+"""No loop, short or not, takes more than this many times its steps."""
+_EFFORT = 4_000
+"""What a loop that does not train may spend. A small product costs one unit."""
+_WARM_UP_EFFORT = 100_000
+"""The same, where training may still be to come."""
+_ITERATIONS = 300_000
+_LONG = 2_000_000
+_GENTLE_OUTER = 2_000
+
+
+class Progress:
+    """How far the program has got."""
+
+    def __init__(self) -> None:
+        self.steps = 0
+        self.effort = 0
+        self.thread = _Thread()
+
+
+class _Thread(threading.local):
+    model_depth = 0
+    loop_is_over = False
+
+
+class Budget:
+    """A `gentle` budget cuts only the innermost training loops, for programs that count on the rest."""
+
+    def __init__(self, progress: Progress, journal: Journal, steps: int, gentle: bool = False) -> None:
+        self._progress, self._journal = progress, journal
+        self._steps, self._gentle = steps, gentle
+        self._cut_before: set[tuple[str, int]] = set()
+        self._training_cuts = 0
+        self._may_train = False
+
+    def install(self, instrumenter: Instrumenter) -> None:
+        instrumenter.passes.append(self._rewrite)
+        vars(instrumenter.runtime).update(loop=self.loop, ticks=self.ticks, end_loop=self.end_loop)
+
+    def _rewrite(self, tree: ast.Module, file: str) -> None:
+        self._may_train |= any(isinstance(node, ast.Attribute) and node.attr == "backward" for node in ast.walk(tree))
+        _Loops(file).visit(tree)
+
+    def loop(self, iterable: Iterable[Any], file: str, line: int) -> Iterable[Any]:
+        """What a `for` loop goes over."""
+        if self._progress.thread.model_depth:  # A loop in `forward` is part of the model.
+            return iterable
+        return self._limited(iterable, iter(iterable), (file, line))
+
+    def ticks(self, file: str, line: int) -> Iterator[tuple[()]]:
+        """Drives a `while` loop."""
+        thread = self._progress.thread
+        for tick in self.loop(repeat(()), file, line):
+            yield tick
+            if thread.loop_is_over:
+                thread.loop_is_over = False
+                return
+
+    def end_loop(self) -> None:
+        self._progress.thread.loop_is_over = True
+
+    def _limited(self, iterable: Iterable[Any], items: Iterator[Any], site: tuple[str, int]) -> Iterator[Any]:
+        progress = self._progress
+        first_step = last_step = progress.steps
+        effort_then = effort_seen = progress.effort
+        training_cuts, started = self._training_cuts, time.monotonic()
+        done = done_then = 0
+        length: int | None = -1
+        for item in items:
+            yield item
+            done += 1
+            if progress.steps != last_step:
+                last_step, effort_then, done_then = progress.steps, progress.effort, done
+            elif progress.effort == effort_seen and done - done_then != _ITERATIONS:
+                continue
+            effort_seen = progress.effort
+            if length == -1:
+                length = _length(iterable)
+            if done == length:
+                continue
+            is_outer = self._training_cuts != training_cuts
+            steps = last_step - first_step
+            if done == done_then:
+                if self._has_trained_enough(site, steps, done, length, is_outer):
+                    break
+            elif self._has_idled_enough(site, steps, effort_seen - effort_then, done - done_then, length):
+                break
+        else:
+            return
+        self._training_cuts += bool(steps)
+        self._cut_before.add(site)
+        # Code under `if (i + 1) % 1000 == 0` or `if epoch == last` runs in the last iteration.
+        skips_to_last = isinstance(iterable, range) and bool(steps) and not self._gentle
+        if not (skips_to_last and done + 1 == length):
+            seconds_saved = length and (time.monotonic() - started) / done * (length - done)
+            self._journal.write(
+                "cut", site=site, done=done, length=length, trains=bool(steps), seconds_saved=seconds_saved
+            )
+        if skips_to_last and isinstance(iterable, range):
+            yield iterable[-1]
+
+    def _has_trained_enough(
+        self, site: tuple[str, int], steps: int, done: int, length: int | None, is_outer: bool
+    ) -> bool:
+        if self._gentle and is_outer and length is not None and length <= _GENTLE_OUTER:
+            return False
+        if length is not None and length <= _SHORT:
+            return steps >= _OVERDRAFT * self._steps and done > 1 and not self._gentle
+        if is_outer and done < 2:  # The second epoch starts from what the first one's evaluation left behind.
+            return False
+        return steps >= (max(1, self._steps // 8) if site in self._cut_before else self._steps)
+
+    def _has_idled_enough(self, site: tuple[str, int], steps: int, effort: int, done: int, length: int | None) -> bool:
+        if done == _ITERATIONS and (length is None or length > _LONG):
+            return not self._gentle
+        if self._gentle or done < 2 or (length is not None and length <= _SHORT):
+            return False
+        if site in self._cut_before and not steps:
+            return effort >= _EFFORT // 8
+        awaits_training = steps or (self._may_train and not self._progress.steps)
+        return effort >= (_WARM_UP_EFFORT if awaits_training else _EFFORT)
+
+
+def _length(iterable: Any) -> int | None:
+    try:
+        return len(iterable)
+    except Exception:  # Loaders and progress bars raise what they like when they have no length.
+        return None
+
+
+def _suspends(node: ast.AST) -> bool:
+    """Whether a loop yields: then the steps are its consumer's, who does not expect it to run dry."""
+    if isinstance(node, (ast.Yield, ast.YieldFrom)):
+        return True
+    nested = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+    return any(_suspends(child) for child in ast.iter_child_nodes(node) if not isinstance(child, nested))
+
+
+class _Loops(Rewriter):
+    def visit_For(self, node: ast.For) -> ast.stmt:
+        self.generic_visit(node)
+        if not _suspends(node):
+            node.iter = self._limit(node.iter, node.lineno)
+        return node
+
+    def _limit(self, iterable: ast.expr, line: int) -> ast.expr:
+        if isinstance(iterable, ast.Call) and getattr(iterable.func, "id", None) == "enumerate":
+            counted = iterable.args[0] if iterable.args else None
+            if counted is not None and not isinstance(counted, ast.Starred):  # `enumerate` would hide its length.
+                iterable.args[0] = runtime_call("loop", iterable, counted, self.file, line)
+                return iterable
+        return runtime_call("loop", iterable, iterable, self.file, line)
+
+    def visit_While(self, node: ast.While) -> ast.stmt:
+        """Becomes `for () in ticks(): if not test: break`, which needs no variable in the user's scope."""
+        self.generic_visit(node)
+        if _suspends(node):
+            return node
+        leave: list[ast.stmt] = [ast.Break()]
+        if node.orelse:
+            leave = [ast.Expr(runtime_call("end_loop", node.test)), ast.Continue()]
+        test = placed(ast.If(ast.UnaryOp(ast.Not(), node.test), leave, []), node.test)
+        ticks = runtime_call("ticks", node.test, self.file, node.lineno)
+        return placed(ast.For(ast.Tuple([], ast.Store()), ticks, [test, *node.body], node.orelse), node)
+
+    def visit_ListComp(self, node: ast.ListComp) -> ast.expr:
+        self.generic_visit(node)
+        outer = node.generators[0]
+        if not outer.is_async and any(isinstance(part, ast.Call) for part in ast.walk(node.elt)):
+            outer.iter = self._limit(outer.iter, node.lineno)
+        return node

@@ -1,0 +1,50 @@
+"""Let a program that insists on CUDA run on the CPU, so that it can be its migration's baseline."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from .hooks import Replacement
+
+_LEGACY_TYPES = ("Float", "Double", "Half", "BFloat16", "Long", "Int", "Short", "Char", "Byte", "Bool")
+
+
+def _is_cuda(device: Any) -> bool:
+    if isinstance(device, torch.device):
+        return device.type == "cuda"
+    return device.startswith("cuda") if isinstance(device, str) else type(device) is int
+
+
+class IgnoredMoves:
+    def __init__(self, tell: Callable[[], None]) -> None:
+        self._tell = tell
+
+    def install(self) -> None:
+        for name in _LEGACY_TYPES:
+            setattr(torch.cuda, f"{name}Tensor", getattr(torch, f"{name}Tensor"))
+        for name in ("set_device", "synchronize"):
+            Replacement(torch.cuda, name, lambda *args, **kwargs: self._tell())
+        Replacement(torch, "load", self._load)
+
+    def _load(self, plain: Any, f: Any, map_location: Any = None, *args: Any, **kwargs: Any) -> Any:
+        return plain(f, "cpu" if map_location is None or _is_cuda(map_location) else map_location, *args, **kwargs)
+
+    def rewrite(self, func: Any, name: str, args: Any, kwargs: dict[str, Any]) -> tuple[Any, Any, dict[str, Any]]:
+        """The same call, on the CPU."""
+        if name == "cuda":
+            func, args, kwargs = torch.Tensor.cpu, args[:1], {}
+        elif name == "pin_memory":
+            func, args, kwargs = torch.Tensor.clone, args[:1], {}
+        elif name == "to" and len(args) > 1 and _is_cuda(args[1]):
+            args = (args[0], "cpu", *args[2:])
+        elif name == "type" and len(args) > 1 and isinstance(args[1], str) and ".cuda." in args[1]:
+            args = (args[0], args[1].replace(".cuda.", "."), *args[2:])
+        elif _is_cuda(kwargs.get("device")):
+            kwargs = {**kwargs, "device": "cpu"}
+        else:
+            return func, args, kwargs
+        self._tell()
+        return func, args, kwargs

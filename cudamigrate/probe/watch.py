@@ -1,0 +1,187 @@
+"""The function mode through which a recorded run sees each torch call. It lies above the emulator's, if any."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import threading
+from typing import Any
+
+import torch
+import torch.utils.checkpoint
+from torch.overrides import TorchFunctionMode
+
+from .budget import Progress
+from .config import Config
+from .draws import RANDOM, Draws
+from .hooks import Replacement
+from .journal import Journal
+from .no_gpu import IgnoredMoves
+from .noise import DISTURBED, Noise
+from .project import Project
+from .recorder import Recorder
+from .work import PRODUCTS, Work, product_flops
+
+_DIFFERENTIATING = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
+_UNINITIALISED = frozenset({"empty", "empty_like", "new_empty"})
+_FLOPS_A_UNIT_OF_EFFORT = 5_000_000
+
+
+class _Thread(threading.local):
+    differentiating = False
+
+
+class Watch(TorchFunctionMode):
+    def __init__(self, config: Config, device: str, project: Project, journal: Journal, progress: Progress) -> None:
+        super().__init__()
+        self._journal, self._project, self._progress = journal, project, progress
+        self._has_gpu = device != "none"
+        self.recorder = Recorder(project, journal, progress)
+        self._draws = Draws(project, journal, self.recorder.is_trained)
+        self._work = Work(project, journal, progress)
+        self._noise = Noise(config.noise, config.noise_floor) if config.noise else None
+        self._ignored_moves = None
+        self._thread = _Thread()
+        if config.ignore_moves:
+            tell = functools.cache(lambda: journal.write("ignored_move", site=project.site()))
+            self._ignored_moves = IgnoredMoves(tell)
+            self._ignored_moves.install()
+        if self._has_gpu:
+            self.recorder.at_exit.append(self._work.flush)
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None) -> Any:
+        kwargs = kwargs or {}
+        name = getattr(func, "__name__", "")
+        if name == "__get__":
+            result = func(*args)
+            if self._has_gpu and getattr(func.__self__, "__name__", "") == "data":
+                self._draws.note_data(args[0], result)
+            return result
+        if self.recorder.thread.quiet or name == "__set__":
+            return func(*args, **kwargs)
+        if name in ("backward", "grad") and func in _DIFFERENTIATING:
+            return self._differentiate(func, args, kwargs)
+        if self._ignored_moves is not None:
+            func, args, kwargs = self._ignored_moves.rewrite(func, name, args, kwargs)
+
+        if self._has_gpu and name in RANDOM:
+            result = self._draws.run(func, name, args, kwargs)
+        else:
+            result = func(*args, **kwargs)
+
+        flops = 0
+        if name in PRODUCTS:
+            flops = product_flops(name, args, result)
+            self._progress.effort += 1 + flops // _FLOPS_A_UNIT_OF_EFFORT
+        elif name in _UNINITIALISED and result.layout == torch.strided and not result.is_quantized:
+            result.data.zero_()  # What a cut loop leaves unfilled must be the same in every run.
+        if self._has_gpu:
+            self._draws.note_placed(name, result)
+            self._work.count(name, args, kwargs, result, flops)
+        elif kwargs:
+            self._draws.note_on_cpu(name, kwargs)
+        if self._noise is not None and name in DISTURBED:
+            self._noise.disturb(name, result)
+        return result
+
+    def _differentiate(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        if self._thread.differentiating:
+            return func(*args, **kwargs)
+        self.recorder.record_loss(args[0] if args else kwargs.get("tensors", kwargs.get("outputs")))
+        if self._has_gpu:
+            self._work.end_step()
+        self._thread.differentiating = True
+        self._progress.thread.model_depth += 1  # Hooks and recomputation are part of this step.
+        try:
+            return func(*args, **kwargs)
+        finally:
+            self._progress.thread.model_depth -= 1
+            self._thread.differentiating = False
+
+    def follow_threads(self) -> None:
+        plain_start = threading.Thread.start
+
+        @functools.wraps(plain_start)
+        def start(thread: threading.Thread) -> None:
+            plain_run = thread.run
+
+            def run() -> None:
+                with self:
+                    plain_run()
+
+            thread.run = run  # type: ignore[method-assign]
+            plain_start(thread)
+
+        threading.Thread.start = start  # type: ignore[method-assign, assignment]
+
+    def follow_recomputation(self) -> None:
+        """`checkpoint` runs its function again in `backward`, where no mode is on; its draws need aligning too."""
+
+        def checkpoint(plain: Any, function: Any, *args: Any, **kwargs: Any) -> Any:
+            calls = 0
+
+            def aligned(*args: Any, **kwargs: Any) -> Any:
+                nonlocal calls
+                calls += 1
+                with self if calls > 1 else contextlib.nullcontext():
+                    return function(*args, **kwargs)
+
+            return plain(aligned, *args, **kwargs)
+
+        Replacement(torch.utils.checkpoint, "checkpoint", checkpoint)
+
+
+def _pin_kernels() -> None:
+    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]  # Its LSTM gives other bits under no_grad.
+    torch.backends.mha.set_fastpath_enabled(False)
+
+
+def _pin_precision() -> None:
+    """TF32 keeps 10 bits. The per-operator `fp32_precision` would make `cudnn.flags()` raise."""
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cuda.matmul.allow_tf32 = False
+
+
+def _neutralise_loss_scaling() -> None:
+    """A scaled loss is not the CPU's loss."""
+    plain = torch.amp.GradScaler.__init__
+
+    @functools.wraps(plain)
+    def init(scaler: Any, *args: Any, **kwargs: Any) -> None:
+        plain(scaler, *args, **kwargs)
+        scaler._init_scale, scaler._growth_interval = 1.0, 2**30
+
+    torch.amp.GradScaler.__init__ = init  # type: ignore[method-assign, assignment]
+
+
+def _notice_scripts(project: Project, journal: Journal) -> None:
+    """No mode sees the operations of a script, so its draws cannot be aligned."""
+    tell = functools.cache(lambda: journal.write("scripted", site=project.site()))
+    for kind in (torch._C.ScriptMethod, torch._C.ScriptFunction):
+
+        def call(script: Any, *args: Any, _plain: Any = kind.__call__, **kwargs: Any) -> Any:
+            tell()
+            return _plain(script, *args, **kwargs)
+
+        kind.__call__ = call  # type: ignore[method-assign, assignment]
+
+
+def _examine_gpu(journal: Journal) -> None:
+    """At exit, since a process that has started CUDA cannot fork workers that use it."""
+    computes = (torch.arange(4.0, device="cpu").cuda() * 3).sum().item() == 18
+    journal.write("gpu", name=torch.cuda.get_device_name(), computes=computes)
+
+
+def watch(config: Config, device: str, project: Project, journal: Journal, progress: Progress) -> None:
+    _pin_kernels()
+    _neutralise_loss_scaling()
+    mode = Watch(config, device, project, journal, progress)
+    mode.recorder.install()
+    mode.follow_threads()
+    if device != "none":
+        mode.follow_recomputation()
+    if device == "real":
+        _pin_precision()
+        _notice_scripts(project, journal)
+        mode.recorder.at_exit.insert(0, lambda: _examine_gpu(journal))
+    mode.__enter__()  # type: ignore[no-untyped-call]

@@ -1,0 +1,125 @@
+"""Count where the program's work is done, and how often the host and the GPU wait for each other."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+import torch
+
+from .budget import Progress
+from .journal import Journal
+from .project import Project
+from .tensors import flat_tensors
+
+RECURRENT = frozenset({"lstm", "gru", "rnn_tanh", "rnn_relu"})
+_CELLS = frozenset({"lstm_cell", "gru_cell", "rnn_tanh_cell", "rnn_relu_cell"})
+_CONVOLUTIONS = frozenset(f"conv{kind}{rank}d" for kind in ("", "_transpose") for rank in (1, 2, 3))
+_MATRIX_PRODUCTS = frozenset({"linear", "bilinear", "matmul", "__matmul__", "__rmatmul__", "mm", "bmm", "mv", "dot"})
+_ADDED_PRODUCTS = frozenset({"addmm", "addmv", "baddbmm"})
+_OTHER_PRODUCTS = frozenset({"einsum", "scaled_dot_product_attention", "multi_head_attention_forward"})
+PRODUCTS = RECURRENT | _CELLS | _CONVOLUTIONS | _MATRIX_PRODUCTS | _ADDED_PRODUCTS | _OTHER_PRODUCTS
+
+_MOVES = frozenset({"to", "cuda", "cpu", "type", "type_as"})
+_CONSTRUCTORS = frozenset({"tensor", "as_tensor", "asarray", "new_tensor"})
+_READS = frozenset(
+    {"item", "tolist", "numpy", "__bool__", "__int__", "__float__", "__index__", "__format__", "__repr__"}
+    | {"__contains__", "equal", "allclose", "is_nonzero", "nonzero", "argwhere", "masked_select", "unique"}
+)
+_LAUNCH_NOTHING = frozenset(
+    {"size", "dim", "numel", "nelement", "stride", "__len__", "__hash__", "__iter__", "data_ptr", "requires_grad_"}
+    | {"view", "view_as", "reshape", "flatten", "squeeze", "unsqueeze", "transpose", "t", "permute", "expand"}
+    | {"expand_as", "detach", "unbind", "split", "chunk", "narrow", "select", "contiguous", "empty", "empty_like"}
+    | {"is_floating_point", "is_complex", "is_contiguous", "untyped_storage", "element_size", "ndimension"}
+    | {"_has_compatible_shallow_copy_type", "__deepcopy__", "__reduce_ex__", "register_hook", "retain_grad"}
+)
+_STEPS_KEPT = 200
+
+
+def product_flops(name: str, args: Any, result: Any) -> int:
+    """A rough count, which is the same wherever the operands live."""
+    operands, results = flat_tensors(args), flat_tensors([result])
+    if len(operands) < 2 or not results or results[0].is_nested:
+        return 0
+    first, size = operands[0], results[0].numel()
+    if name in _CONVOLUTIONS:
+        return 2 * size * operands[1].numel() // max(1, operands[1].shape[0])
+    if name in RECURRENT or name in _CELLS:
+        weights = args[3 if isinstance(args[1], torch.Tensor) and name in RECURRENT and len(args) > 8 else 2]
+        weights = weights if isinstance(weights, (list, tuple)) else args[2:4]
+        rows = first.numel() // max(1, first.shape[-1])
+        return 2 * rows * sum(weight.numel() for weight in flat_tensors(weights))
+    inner = operands[1] if name in _ADDED_PRODUCTS else first
+    return 2 * size * (inner.shape[-1] if inner.dim() else 1)
+
+
+class Work:
+    def __init__(self, project: Project, journal: Journal, progress: Progress) -> None:
+        self._project, self._journal, self._progress = project, journal, progress
+        self._now: Counter[Any] = Counter()
+        """What happened since the last step: totals by name, and waits by kind and line."""
+        self._coarsest = 0.0
+
+    def count(self, name: str, args: Any, kwargs: dict[str, Any], result: Any, flops: int) -> None:
+        if name in _LAUNCH_NOTHING:
+            return
+        if name in _MOVES or name in _CONSTRUCTORS or name in ("copy_", "__setitem__", "__getitem__"):
+            self._count_copy(name, args, result)
+            return
+        operands = flat_tensors(args)
+        if name in _READS:
+            if operands and operands[0].is_cuda:
+                self._wait("synchronisations")
+            return
+        results = flat_tensors([result]) or (operands if name.startswith("_foreach") else [])
+        if not results:
+            return
+        first = results[0]
+        place = "gpu" if first.is_cuda else "host"
+        amount = flops or max(sum(tensor.numel() for tensor in results), operands[0].numel() if operands else 0)
+        self._now[f"{place}_operations"] += 1
+        self._now[f"{place}_flops"] += amount
+        if self._progress.thread.model_depth or first.grad_fn is not None:
+            self._now[f"{place}_model_flops"] += amount
+        if flops and first.is_floating_point():
+            self._coarsest = max(self._coarsest, torch.finfo(first.dtype).eps)
+
+    def _count_copy(self, name: str, args: Any, result: Any) -> None:
+        if name == "__getitem__":
+            indices = [index for index in flat_tensors([_as_list(args[1])]) if index.dim()] if len(args) > 1 else []
+            if indices and args[0].is_cuda:
+                if not all(index.is_cuda for index in indices):
+                    self._wait("transfers")
+                elif any(index.dtype == torch.bool for index in indices):
+                    self._wait("synchronisations")
+            return
+        if name in ("copy_", "__setitem__"):
+            source, target = args[-1 if name == "__setitem__" else min(1, len(args) - 1)], args[0]
+            if not isinstance(source, torch.Tensor):
+                return
+        else:
+            source, target = (args[name == "new_tensor" and len(args) > 1] if args else None), result
+        if not isinstance(target, torch.Tensor) or target is source:
+            return
+        from_gpu = isinstance(source, torch.Tensor) and source.is_cuda
+        if from_gpu != target.is_cuda:
+            self._wait("transfers")
+            if from_gpu:
+                self._wait("synchronisations")
+
+    def _wait(self, kind: str) -> None:
+        self._now[kind, self._project.site()] += 1
+
+    def end_step(self) -> None:
+        if self._progress.steps <= _STEPS_KEPT:
+            self.flush(ends_step=True)
+
+    def flush(self, ends_step: bool = False) -> None:
+        counts, self._now = self._now, Counter()
+        totals = {key: count for key, count in counts.items() if isinstance(key, str)}
+        waits = [[*key, count] for key, count in counts.items() if not isinstance(key, str)]
+        self._journal.write("work", totals=totals, waits=waits, ends_step=ends_step, coarsest=self._coarsest)
+
+
+def _as_list(index: Any) -> list[Any]:
+    return [part for part in index if isinstance(part, torch.Tensor)] if isinstance(index, tuple) else [index]

@@ -1,0 +1,26 @@
+"""What the user can choose about a verification."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+DEFAULT_STEPS = 24
+DEFAULT_TIMEOUT = 600
+
+
+@dataclass(frozen=True)
+class Options:
+    gpu: Literal["auto", "real", "emulated"] = "auto"
+    gpu_arguments: tuple[str, ...] = ()
+    """The project's own switch, added to the command in the GPU runs."""
+    steps: int | None = DEFAULT_STEPS
+    """The training steps after which a loop ends early; None runs every loop in full."""
+    timeout: float = DEFAULT_TIMEOUT
+    """Seconds, for each run."""
+    random_draws: Literal["host", "device"] = "host"
+    """Whether the migration may put random factories and initial weights on the GPU's stream."""
+    original_on_gpu: bool = True
+    """Whether to make the run that only shows what the original does when there is a GPU."""
+    jobs: int | None = None
+    """Runs at a time; by default two, given two cores."""
+    python: str | None = None
+    """The interpreter for a notebook; by default `python` on the PATH."""

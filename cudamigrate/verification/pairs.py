@@ -1,0 +1,131 @@
+"""Line up the tensors of two runs, and measure how far apart they are."""
+
+import math
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from cudamigrate.probe.events import Site
+from cudamigrate.verification.record import Model, Observation, Record, Values
+
+Aspect = Literal["loss", "output", "weights"]
+
+
+@dataclass(frozen=True)
+class Pair:
+    aspect: Aspect
+    key: int | str
+    """Names the same tensor in every pairing with the same expected run: its position, or for weights its name."""
+    step: int
+    site: Site | None
+    """In the actual run."""
+    label: str
+    expected: Values
+    actual: Values
+    typical: float = 0.0
+    """The usual size of such values, for one that happens to be near zero."""
+
+    @property
+    def identical(self) -> bool:
+        expected, actual = self.expected, self.actual
+        return (expected.digest, expected.dtype) == (actual.digest, actual.dtype) and _alike(expected, actual)
+
+    @property
+    def deviation(self) -> float:
+        return deviation(self.expected, self.actual, self.typical)
+
+
+def _alike(first: Values, second: Values) -> bool:
+    return math.prod(first.shape) == math.prod(second.shape)
+
+
+def deviation(expected: Values, actual: Values, typical: float = 0.0) -> float:
+    """The largest difference, relative to the size of the tensor's values."""
+    if not _alike(expected, actual) or len(expected.samples) != len(actual.samples):
+        return math.inf
+    numbers = list(zip(expected.samples + expected.moments, actual.samples + actual.moments, strict=True))
+    differences = [abs(a - b) for a, b in numbers if a != b and not (math.isnan(a) and math.isnan(b))]
+    if not all(map(math.isfinite, differences)):
+        return math.inf
+    scale = max([typical, *(abs(number) for pair in numbers for number in pair if math.isfinite(number))])
+    return max(differences) / scale if differences else 0.0
+
+
+def _observed(
+    aspect: Aspect, matches: Sequence[tuple[int, Observation, Observation]], all_expected: Sequence[Observation]
+) -> Iterator[Pair]:
+    sizes: dict[Site | None, list[float]] = defaultdict(list)
+    for seen in all_expected:
+        sizes[seen.site] += [abs(values.mean) for values in seen.values[:1] if math.isfinite(values.mean)]
+    typical = {site: statistics.median(found) for site, found in sizes.items() if found}
+    for index, expected, actual in matches:
+        label = f"the output of {actual.model}" if actual.model else "the loss"
+        for first, second in zip(expected.values, actual.values, strict=False):
+            usual = typical.get(expected.site, 0.0) if len(expected.values) == 1 else 0.0
+            yield Pair(aspect, index, expected.step, actual.site, label, first, second, usual)
+
+
+def pair_losses(expected: Record, actual: Record) -> list[Pair]:
+    matches = [(index, *both) for index, both in enumerate(zip(expected.losses, actual.losses, strict=False))]
+    return list(_observed("loss", matches, expected.losses))
+
+
+def pair_outputs(expected: Record, actual: Record) -> tuple[list[Pair], int]:
+    """The pairs, and how many expected outputs have no counterpart.
+
+    A port may add or drop a call (a warm-up, a look at a shape), so outputs are matched within a step, among those of
+    the same shapes, and by content if their numbers differ.
+    """
+    groups: dict[object, tuple[list[tuple[int, Observation]], list[Observation]]] = defaultdict(lambda: ([], []))
+    for index, seen in enumerate(expected.outputs):
+        groups[seen.step, *(values.shape for values in seen.values)][0].append((index, seen))
+    for seen in actual.outputs:
+        groups[seen.step, *(values.shape for values in seen.values)][1].append(seen)
+    matches = []
+    for wanted, found in groups.values():
+        if len(wanted) != len(found):
+            by_content = {seen.values: seen for seen in found}
+            same = [(index, seen, by_content[seen.values]) for index, seen in wanted if seen.values in by_content]
+            if len(same) >= min(len(wanted), len(found)):
+                matches += same
+                continue
+        matches += [(index, seen, other) for (index, seen), other in zip(wanted, found, strict=False)]
+    matches.sort(key=lambda match: match[0])
+    return list(_observed("output", matches, expected.outputs)), len(expected.outputs) - len(matches)
+
+
+def pair_models(expected: Record, actual: Record) -> list[tuple[str, Model, Model | None]]:
+    """Each expected model with a name that tells it from its namesakes, and its counterpart."""
+    left = list(actual.models)
+    names, seen = Counter(model.name for model in expected.models), Counter[str]()
+    paired = []
+    for model in expected.models:
+        seen[model.name] += 1
+        namesakes = [other for other in left if other.name == model.name]
+        surplus = len(namesakes) != names[model.name] - seen[model.name] + 1
+        twins = [other for other in namesakes if other.state == model.state] if surplus else []
+        renamed = [other for other in left if other.name not in names and other.state.keys() == model.state.keys()]
+        counterpart = next(iter(twins + namesakes + renamed), None)
+        left = [other for other in left if other is not counterpart]
+        paired.append((model.name + (f" #{seen[model.name]}" if names[model.name] > 1 else ""), model, counterpart))
+    return paired
+
+
+def pair_weights(expected: Record, actual: Record) -> list[Pair]:
+    step, pairs = len(expected.losses) + 1, []
+    for name, model, counterpart in pair_models(expected, actual):
+        for key, values in model.state.items():
+            other = counterpart.state.get(key) if counterpart else None
+            if values and other:
+                pairs.append(Pair("weights", f"{name}.{key}", step, None, f"`{key}` of {name}", values, other))
+    left = list(actual.weights)  # They have no names, and another device finds them in another order.
+    for index, values in sorted(enumerate(expected.weights), key=lambda item: item[1] not in actual.weights):
+        candidates = [other for other in left if other.shape == values.shape]
+        if candidates:
+            nearest = min((other != values, deviation(values, other), place) for place, other in enumerate(candidates))
+            left.remove(candidates[nearest[2]])
+            label = f"a trained tensor of shape {list(values.shape)}"
+            pairs.append(Pair("weights", f"#{index}", step, None, label, values, candidates[nearest[2]]))
+    return pairs

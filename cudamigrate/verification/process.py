@@ -1,0 +1,98 @@
+"""Start a command, wait for it, and leave none of its processes behind."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from cudamigrate.errors import UsageError
+
+_POLL = 0.01
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: Sequence[str]
+    cwd: Path
+    environment: Mapping[str, str]
+    stdout: Path
+    stderr: Path
+
+
+class Process(Protocol):
+    """The leader of a session of its own."""
+
+    @property
+    def pid(self) -> int: ...
+
+    def poll(self) -> int | None: ...
+
+    def wait(self) -> int: ...
+
+
+Launcher = Callable[[Launch], Process]
+
+
+def launch_process(launch: Launch) -> Process:
+    with launch.stdout.open("wb") as stdout, launch.stderr.open("wb") as stderr:
+        try:
+            return subprocess.Popen(
+                launch.argv,
+                cwd=launch.cwd,
+                env=launch.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise UsageError(f"{launch.argv[0]}: cannot be run: {error.strerror}") from error
+
+
+def supervise(process: Process, timeout: float, cancelled: threading.Event, mark: str) -> int | None:
+    """The exit status, or None if the time ran out. `mark` is a text in the environment of this run alone."""
+    deadline = time.monotonic() + timeout
+    try:
+        while (status := process.poll()) is None:
+            if cancelled.wait(_POLL) or time.monotonic() > deadline:
+                break
+        return status
+    finally:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        for pid in _marked_processes(mark):  # Those that left the group, as torchrun's workers do.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, signal.SIGKILL)
+
+
+def _marked_processes(mark: str) -> Iterator[int]:
+    wanted = os.fsencode(mark) + b"\0"
+    for path in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if wanted in (path / "environ").read_bytes():
+                yield int(path.name)
+
+
+@contextlib.contextmanager
+def terminating_cleanly() -> Iterator[None]:
+    """Let SIGTERM and a closed terminal unwind the stack as Ctrl-C does, and let no second signal stop that."""
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+    def stop(number: int, frame: object) -> None:
+        for other in numbers:
+            signal.signal(other, signal.SIG_IGN)
+        raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
+
+    before = {number: signal.signal(number, stop) for number in numbers if signal.getsignal(number) != signal.SIG_IGN}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,232 @@
+"""What one run of a program did, read from the probe's journals.
+
+Files are named from the project's root, and a notebook's lines are those of `Source.text`.
+"""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cudamigrate.probe.events import Fault, Site
+
+Event = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Values:
+    """A tensor: a digest of all its bits, up to 32 of its elements, and for a larger one its mean and RMS."""
+
+    shape: tuple[int, ...]
+    dtype: str
+    digest: str
+    samples: tuple[float, ...]
+    moments: tuple[float, ...] = ()
+
+    @property
+    def mean(self) -> float:
+        return self.moments[0] if self.moments else sum(self.samples) / max(1, len(self.samples))
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A loss, or what a model returned."""
+
+    step: int
+    """From 1. An output belongs to the step that follows it."""
+    site: Site | None
+    values: tuple[Values, ...]
+    model: str = ""
+    stream: str = ""
+    """For a loss, a digest of the host generator's state."""
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    state: Mapping[str, Values | None]
+    on_gpu: bool
+    trained: bool
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str
+    site: Site | None
+    keys: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A loop that the budget ended early."""
+
+    site: Site
+    done: int
+    length: int | None
+    trains: bool
+    seconds_saved: float | None
+
+
+@dataclass(frozen=True)
+class Draw:
+    """A random draw from the GPU's generator: a `factory`, initial `weights`, or a `follower` of a tensor."""
+
+    kind: str
+    operation: str
+    site: Site | None
+
+
+@dataclass(frozen=True)
+class Error:
+    """An exception that nothing caught."""
+
+    type: str
+    message: str
+    stack: tuple[Site, ...]
+    fault: Fault | None
+    in_thread: bool
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, [self.type, self.message.strip().split("\n")[0]]))
+
+
+@dataclass(frozen=True)
+class Interval:
+    """The work between two steps."""
+
+    totals: Counter[str]
+    waits: Counter[tuple[str, Site | None]]
+    """Transfers and synchronisations by line."""
+    ends_step: bool
+
+
+@dataclass
+class Record:
+    status: int | None = None
+    """The exit status; None if the time ran out."""
+    seconds: float = 0.0
+    stdout: str = ""
+    stderr: str = ""
+    python: str | None = None
+    """None if no Python loaded the probe."""
+    torch: str | None = None
+    device: str = "none"
+    """none, emulated or real."""
+    gpu_name: str | None = None
+    gpu_computes: bool = True
+    """False on a CUDA runtime whose kernels do nothing."""
+    losses: list[Observation] = field(default_factory=list)
+    outputs: list[Observation] = field(default_factory=list)
+    models: list[Model] = field(default_factory=list)
+    weights: list[Values] = field(default_factory=list)
+    """Trained tensors that belong to no module."""
+    trained: int = 0
+    trained_on_gpu: int = 0
+    """Numbers of elements."""
+    checkpoints: list[Checkpoint] = field(default_factory=list)
+    errors: list[Error] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+    unmodelled: list[tuple[str, Site | None]] = field(default_factory=list)
+    cuts: list[Cut] = field(default_factory=list)
+    draws: list[Draw] = field(default_factory=list)
+    intervals: list[Interval] = field(default_factory=list)
+    coarsest: float = 0.0
+    """The machine epsilon of the coarsest type in which a product was computed."""
+    loaded: set[str] = field(default_factory=set)
+    sites: dict[str, list[Site]] = field(default_factory=lambda: defaultdict(list))
+    """Lines by what happened there: ran, skipped, ignored_move, placed_factory or scripted."""
+    gpu_files: dict[str, Path] = field(default_factory=dict)
+    """The files with CUDA tensors that the run wrote, and where they are kept."""
+    other_events: list[Event] = field(default_factory=list)
+    """Those of `Config.passes`."""
+
+    @property
+    def finished(self) -> bool:
+        return self.status == 0
+
+    @property
+    def error(self) -> Error | None:
+        """What ended the program. A worker's error comes before its parent's complaint about it."""
+        fatal = [error for error in self.errors if not error.in_thread] if self.status else []
+        return next((error for error in fatal if error.fault), fatal[0] if fatal else None)
+
+    def read_journals(self, folder: Path) -> None:
+        journals = [events for path in sorted(folder.glob("*.jsonl")) if (events := list(_events(path)))]
+        for events in sorted(journals, key=lambda events: events[0].get("order", [])):
+            for event in events[1:]:
+                self._add(event)
+
+    def _add(self, event: Event) -> None:
+        site = _site(event.get("site"))
+        match event["event"]:
+            case "python":
+                self.python = self.python or event["executable"]
+            case "torch":
+                self.torch, self.device = event["version"], event["device"]
+            case "gpu":
+                self.gpu_name, self.gpu_computes = event["name"], event["computes"]
+            case "loss" | "output" as kind:
+                values = tuple(map(_values, event["values"]))
+                seen = Observation(len(self.losses) + 1, site, values, event.get("model", ""), event.get("stream", ""))
+                (self.losses if kind == "loss" else self.outputs).append(seen)
+            case "model":
+                state = {key: value and _values(value) for key, value in event["state"].items()}
+                self.models.append(Model(event["name"], state, event["on_gpu"], event["trained"]))
+            case "weight":
+                self.weights.append(_values(event["value"]))
+            case "trained":
+                self.trained += event["total"]
+                self.trained_on_gpu += event["on_gpu"]
+            case "checkpoint":
+                self.checkpoints.append(Checkpoint(event["name"], site, tuple(event["keys"])))
+            case "error":
+                fault = event["fault"] and _fault(event["fault"])
+                stack = _sites(event["stack"])
+                self.errors.append(Error(event["type"], event["message"], stack, fault, event["in_thread"]))
+            case "fault" if _fault(event) not in self.faults:
+                self.faults.append(_fault(event))
+            case "unmodelled" if (event["what"], site) not in self.unmodelled:
+                self.unmodelled.append((event["what"], site))
+            case "cut" if site:
+                self.cuts.append(Cut(site, event["done"], event["length"], event["trains"], event["seconds_saved"]))
+            case "draw":
+                self.draws.append(Draw(event["kind"], event["operation"], site))
+            case "work":
+                waits = Counter({(kind, _site(place)): count for kind, place, count in event["waits"]})
+                self.intervals.append(Interval(Counter(event["totals"]), waits, event["ends_step"]))
+                self.coarsest = max(self.coarsest, event["coarsest"])
+            case "loaded":
+                self.loaded.add(event["file"])
+            case "ran" | "skipped" | "ignored_move" | "placed_factory" | "scripted" as kind:
+                self.sites[kind] += [site] if site else []
+            case "fault" | "unmodelled":
+                pass
+            case _:
+                self.other_events.append(event)
+
+
+def _events(path: Path) -> Iterator[Event]:
+    with path.open(encoding="ascii") as file:
+        for line in file:
+            if line.endswith("\n"):  # A kill may leave half a line.
+                yield json.loads(line)
+
+
+def _site(fields: list[Any] | None) -> Site | None:
+    return Site(*fields) if fields else None
+
+
+def _sites(stack: list[list[Any]]) -> tuple[Site, ...]:
+    return tuple(Site(*fields) for fields in stack)
+
+
+def _values(fields: Event) -> Values:
+    samples, moments = tuple(map(float, fields["samples"])), tuple(fields.get("moments", ()))
+    return Values(tuple(fields["shape"]), fields["dtype"], fields["digest"], samples, moments)
+
+
+def _fault(fields: Event) -> Fault:
+    strays = tuple(map(_sites, fields["strays"]))
+    return Fault(fields["kind"], fields["operation"], fields["message"], _sites(fields["stack"]), strays)

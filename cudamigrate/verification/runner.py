@@ -1,0 +1,205 @@
+"""Run one version of a project once, in a scratch copy, under the probe."""
+
+import os
+import re
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from cudamigrate.errors import UsageError
+from cudamigrate.probe.config import VARIABLE, Config
+from cudamigrate.verification import scratch
+from cudamigrate.verification.command import Command, notebook_cells, probed_environment
+from cudamigrate.verification.process import Launch, Launcher, launch_process, supervise
+from cudamigrate.verification.record import Record
+from cudamigrate.verification.tree import Tree
+
+Device = Literal["none", "emulated", "real", "auto"]
+_OUTPUT_BYTES = 8_000_000
+_CUDA_TAG = re.compile(rb"[X\x8c]\x06(\x00\x00\x00)?cuda:\d")  # A pickled string.
+
+
+@dataclass(frozen=True)
+class Budget:
+    steps: int
+    gentle: bool = False
+
+
+@dataclass(frozen=True)
+class Spec:
+    """How to run. `probe.config.Config` explains the fields that it shares."""
+
+    device: Device = "none"
+    budget: Budget | None = None
+    arguments: Sequence[str] = ()
+    timeout: float = 600
+    keep_going: bool = False
+    cover: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    forgiven: Sequence[tuple[str, str]] = ()
+    files: Mapping[str, Path] = field(default_factory=dict)
+    """Files that are there from the start, and are what the program reads even after it has written its own."""
+    ignore_moves: bool = False
+    noise: float = 0.0
+    noise_floor: float = 0.0
+    skew_clock: bool = False
+    passes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Job:
+    future: Future[Record]
+    cancelled: threading.Event
+
+    def result(self) -> Record:
+        return self.future.result()
+
+    def cancel(self) -> None:
+        self.cancelled.set()
+        self.future.cancel()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Runner:
+    """Runs one command on versions of the project at `home`, `jobs` at a time. Close it when done."""
+
+    def __init__(self, home: Path, command: Command, jobs: int = 1, launcher: Launcher = launch_process) -> None:
+        self.home, self.command = home, command
+        self._launcher = launcher
+        self._threads = max(1, cores() // jobs)
+        self._folder = Path(tempfile.mkdtemp(prefix="cudamigrate-")).resolve()
+        self._pool = ThreadPoolExecutor(jobs)
+        self._jobs: list[Job] = []
+        self._layouts: dict[Path, scratch.Layout] = {}
+
+    def close(self) -> None:
+        for job in self._jobs:
+            job.cancel()
+        try:
+            self._pool.shutdown()
+        finally:
+            scratch.remove(self._folder)
+
+    def start(self, tree: Tree, spec: Spec) -> Job:
+        if tree.root not in self._layouts:
+            self._layouts[tree.root] = scratch.Layout.of(tree.root, skip=self._folder)
+        cancelled = threading.Event()
+        self._jobs = [job for job in self._jobs if not job.future.done()]
+        self._jobs.append(Job(self._pool.submit(self._run, tree, spec, cancelled), cancelled))
+        return self._jobs[-1]
+
+    def _run(self, tree: Tree, spec: Spec, cancelled: threading.Event) -> Record:
+        folder = Path(tempfile.mkdtemp(prefix="", dir=self._folder))
+        try:
+            try:
+                root = scratch.make_copy(tree, self._layouts[tree.root], self.home, folder)
+                launch = self._prepare(tree, spec, folder, root)
+            except OSError as error:
+                raise UsageError(f"cannot make a scratch copy in {self._folder.parent}: {error}") from error
+            record, started = Record(), time.time()
+            mark = f"{VARIABLE}={launch.environment[VARIABLE]}"
+            record.status = supervise(self._launcher(launch), spec.timeout, cancelled, mark)
+            record.seconds = time.time() - started
+            record.read_journals(folder / "journal")
+            record.stdout, record.stderr = (self._text(path, folder, root) for path in (launch.stdout, launch.stderr))
+            if spec.device != "none" and not cancelled.is_set():
+                record.gpu_files = self._keep_gpu_files(root, started)
+            return record
+        finally:
+            scratch.remove(folder)
+
+    def _prepare(self, tree: Tree, spec: Spec, folder: Path, root: Path) -> Launch:
+        aliases = sorted({str(self.home), *map(str, list(self._layouts))}, key=len, reverse=True)
+        inside = re.compile(rf"(?<![^=:,\s])({'|'.join(map(re.escape, aliases))})(?![^/:,\s])")
+
+        def relocate(text: str) -> str:
+            return inside.sub(lambda found: str(root), text)
+
+        for name, kept in spec.files.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).unlink(missing_ok=True)
+            shutil.copyfile(kept, root / name)
+        for name in ("journal", "tmp"):
+            (folder / name).mkdir()
+        notebook = self.command.notebook
+        Config(
+            root=str(root),
+            journal=str(folder / "journal"),
+            device=spec.device,
+            keep_going=spec.keep_going,
+            record=True,
+            budget=asdict(spec.budget) if spec.budget else None,
+            cover={name: list(lines) for name, lines in spec.cover.items()},
+            forgiven=[list(error) for error in spec.forgiven],
+            aliases=aliases,
+            scratch=str(folder),
+            substitutes={str(root / name): str(kept) for name, kept in spec.files.items()},
+            ignore_moves=spec.ignore_moves,
+            noise=spec.noise,
+            noise_floor=spec.noise_floor,
+            skew_clock=spec.skew_clock,
+            notebook=notebook_cells(notebook, tree.read(notebook)) if notebook else [],
+            passes=list(spec.passes),
+        ).save(str(folder / "probe.json"))
+        cwd = root / self.command.folder
+        cwd.mkdir(parents=True, exist_ok=True)
+        argv = [relocate(word) for word in (*self.command.argv, *spec.arguments)]
+        environment = self._environment(spec.device) | {"TMPDIR": str(folder / "tmp"), "PWD": str(cwd)}
+        if "PYTHONPATH" in environment:
+            environment["PYTHONPATH"] = relocate(environment["PYTHONPATH"])
+        environment = probed_environment(environment, argv[0], folder / "probe.json")
+        return Launch(argv, cwd, environment, folder / "stdout", folder / "stderr")
+
+    def _environment(self, device: Device) -> dict[str, str]:
+        defaults = {"OMP_NUM_THREADS": str(self._threads), "PYTHONHASHSEED": "0"}
+        environment = defaults | dict(os.environ)
+        if environment["PYTHONHASHSEED"] == "random":
+            environment["PYTHONHASHSEED"] = "0"
+        first_gpu = environment.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+        return environment | {
+            "CUDA_VISIBLE_DEVICES": first_gpu if device in ("real", "auto") else "",
+            "NVIDIA_TF32_OVERRIDE": "0",  # Holds even if the program turns TF32 on again.
+            "TORCHDYNAMO_DISABLE": "1",
+            "MPLBACKEND": "Agg",
+            "PYTHONUNBUFFERED": "1",
+            "PYTHONIOENCODING": "utf-8",
+            "PYTHONBREAKPOINT": "0",
+            "GIT_OPTIONAL_LOCKS": "0",
+            "WANDB_MODE": "disabled",
+        }
+
+    def _text(self, path: Path, folder: Path, root: Path) -> str:
+        with path.open("rb") as file:
+            if path.name == "stderr":
+                file.seek(max(0, path.stat().st_size - _OUTPUT_BYTES))
+            data = file.read(_OUTPUT_BYTES)
+        if len(data) == _OUTPUT_BYTES:
+            data = data[: data.rfind(b"\n") + 1]
+        text = data.decode("utf-8", "replace")
+        return text.replace(str(root), str(self.home)).replace(str(folder), "<scratch>")
+
+    def _keep_gpu_files(self, root: Path, since: float) -> dict[str, Path]:
+        kept = {}
+        for parent, _, names in os.walk(root):
+            for path in (Path(parent, name) for name in names):
+                if not path.is_symlink() and path.is_file() and path.stat().st_mtime >= since and _holds_cuda(path):
+                    name = path.relative_to(root).as_posix()
+                    kept[name] = path.rename(Path(tempfile.mkdtemp(dir=self._folder), path.name))
+        return kept
+
+
+def _holds_cuda(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            start = file.read(_OUTPUT_BYTES)
+    except OSError:
+        return False
+    return start.startswith((b"PK", b"\x80")) and _CUDA_TAG.search(start) is not None

@@ -1,0 +1,158 @@
+"""Run a project before and after its migration, without and with a GPU, and compare.
+
+This executes the project's code, in scratch copies. It never imports torch itself.
+"""
+
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from cudamigrate.verification.baseline import Baseline, find_baseline
+from cudamigrate.verification.changes import Changes
+from cudamigrate.verification.command import Command
+from cudamigrate.verification.options import Options
+from cudamigrate.verification.process import Launcher, launch_process
+from cudamigrate.verification.record import Record
+from cudamigrate.verification.runner import Budget, Device, Job, Runner, Spec, cores
+from cudamigrate.verification.tree import Tree
+from cudamigrate.verification.trial import Trial
+from cudamigrate.verification.verdict import Verdict
+
+__all__ = ["Options", "Record", "Tree", "Verdict", "Verifier", "verify"]
+
+StrPath = str | os.PathLike[str]
+Overlay = Mapping[str, bytes]
+"""New contents by path from the project's root, as `Plan.render()` gives them."""
+
+
+def verify(
+    path: StrPath,
+    command: Sequence[str],
+    *,
+    against: StrPath | None = None,
+    overlay: Overlay | None = None,
+    options: Options | None = None,
+    cwd: StrPath | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> Verdict:
+    """Verify a migration of the folder `path`. Raises `UsageError`.
+
+    With `against`, a folder or a Git ref, `path` holds the migrated code. Otherwise it holds the original, and the
+    migration is `overlay`, or by default what `apply` would make of it.
+    """
+    here = Tree.of_folder(path)
+    if against is None:
+        original = here
+    elif os.path.isdir(against):
+        original = Tree.of_folder(against)
+    else:
+        original = Tree.of_git_ref(here.root, os.fspath(against))
+    with Verifier(original, command, options, home=here.root, cwd=cwd, progress=progress) as verifier:
+        if overlay is None and against is None:
+            from cudamigrate.project import plan_project
+
+            overlay = plan_project(here.root, alone=True).render()
+        return verifier.verify(here.with_files(overlay or {}))
+
+
+class Verifier:
+    """Verifies any number of migrations of one original, which it runs only once. Use it in a `with` statement.
+
+    `home` is the folder that the user works in, if that is not the original's. The command runs from the place of
+    `cwd` (by default the current folder) in it, or from its root.
+    """
+
+    def __init__(
+        self,
+        original: Tree,
+        command: Sequence[str],
+        options: Options | None = None,
+        *,
+        home: Path | None = None,
+        cwd: StrPath | None = None,
+        progress: Callable[[str], None] | None = None,
+        launcher: Launcher = launch_process,
+    ) -> None:
+        self.original, self.options = original, options or Options()
+        self._progress = progress or (lambda message: None)
+        home = home or original.root
+        parsed = Command.parse(command, home, Path(cwd or ".").resolve(), self.options.python)
+        self._runner = Runner(home, parsed, self.options.jobs or min(2, cores()), launcher)
+        budget = None if self.options.steps is None else Budget(self.options.steps)
+        self._first_spec = Spec(budget=budget, timeout=self.options.timeout, ignore_moves=True)
+        self._baseline: Baseline | None = None
+        self._original_jobs: list[tuple[Spec, Job]] = []
+        self._repeats: dict[bool, Record] = {}
+
+    def __enter__(self) -> "Verifier":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._runner.close()
+
+    def baseline(self) -> Baseline:
+        """The original's run on the CPU, and the budget that it survives."""
+        if self._baseline is None:
+
+            def run(spec: Spec) -> Record:
+                again = " again, since cutting its loops broke it" if spec != self._first_spec else ""
+                self._progress(f"running the original{again}")
+                return self._start_original(spec).result()
+
+            self._baseline = find_baseline(run, self._first_spec)
+        return self._baseline
+
+    def run(self, code: Tree | Overlay, device: Device = "emulated", **choices: Any) -> Record:
+        """One run under the baseline's budget. `choices` are fields of `Spec`, such as `keep_going=True`."""
+        return self._runner.start(
+            self._tree(code), replace(self._spec(self.baseline().spec, device), **choices)
+        ).result()
+
+    def verify(self, migrated: Tree | Overlay) -> Verdict:
+        started = time.monotonic()
+        changes = Changes(self.original, self._tree(migrated))
+
+        def start(spec: Spec, device: Device) -> Job:
+            return self._runner.start(changes.migrated, replace(self._spec(spec, device), cover=changes.lines))
+
+        # Most originals survive the first budget, so the slowest run starts beside theirs.
+        guess = self._baseline.spec if self._baseline else self._first_spec
+        self._start_original(self._first_spec)
+        gpu = start(guess, self.options.gpu)
+        baseline = self.baseline()
+        if baseline.spec != guess:
+            gpu.cancel()
+            gpu = start(baseline.spec, self.options.gpu)
+        self._progress("running the migrated code")
+        cpu = start(baseline.spec, "none")
+        gpu.result()  # One GPU may not hold two runs.
+        original_gpu = None
+        if self.options.original_on_gpu:
+            self._progress("running the original with a GPU")
+            original_gpu = self._start_original(self._spec(baseline.spec, self.options.gpu)).result()
+        trial = Trial(self._runner, self.options, baseline, changes, self._repeat_original, self._progress)
+        verdict = trial.judge(cpu.result(), gpu.result(), original_gpu)
+        return replace(verdict, seconds=time.monotonic() - started)
+
+    def _tree(self, code: Tree | Overlay) -> Tree:
+        return code if isinstance(code, Tree) else self.original.with_files(code)
+
+    def _spec(self, shared: Spec, device: Device) -> Spec:
+        arguments = self.options.gpu_arguments if device != "none" else ()
+        return replace(shared, device=device, arguments=arguments, ignore_moves=False)
+
+    def _start_original(self, spec: Spec) -> Job:
+        job = next((job for known, job in self._original_jobs if known == spec), None)
+        if job is None:
+            job = self._runner.start(self.original, spec)
+            self._original_jobs.append((spec, job))
+        return job
+
+    def _repeat_original(self, skew_clock: bool) -> Record:
+        if skew_clock not in self._repeats:
+            spec = replace(self.baseline().spec, skew_clock=skew_clock)
+            self._repeats[skew_clock] = self._runner.start(self.original, spec).result()
+        return self._repeats[skew_clock]
