@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from cudamigrate.project import plan_project
     from cudamigrate.reports.patch import make_patch
     from cudamigrate.settings import Settings, load_settings
+    from cudamigrate.verify import Options as VerifyOptions
+    from cudamigrate.verify import Verdict
+    from cudamigrate.verify import verify as verify_project
 
 __version__ = "0.1.0"
 __all__ = [
@@ -24,10 +27,13 @@ __all__ = [
     "Problem",
     "Settings",
     "UsageError",
+    "Verdict",
+    "VerifyOptions",
     "apply_plan",
     "load_settings",
     "make_patch",
     "plan_project",
+    "verify_project",
 ]
 
 # The command line imports this package on every start, so its names are loaded when first used.
@@ -38,14 +44,16 @@ _HOMES = {
     "project": ("plan_project",),
     "reports.patch": ("make_patch",),
     "settings": ("Settings", "load_settings"),
+    "verify": ("Verdict", "VerifyOptions", "verify_project"),
 }
+_RENAMED = {"VerifyOptions": "Options", "verify_project": "verify"}
 
 if not TYPE_CHECKING:  # a type checker should still refuse a misspelt name
 
     def __getattr__(name):
         for module, names in _HOMES.items():
             if name in names:
-                return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+                return getattr(importlib.import_module(f"{__name__}.{module}"), _RENAMED.get(name, name))
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():

@@ -153,7 +153,7 @@ def _open(root: Path, named: list[Path], settings: Settings) -> list[Project]:
     whole = _read(root, named, settings)
     if root in named:
         return [whole]
-    neighbours = ties({source.name: source.text for source in whole.sources})
+    neighbours = ties({source.name: source.text for source in whole.sources}, root.name)
     projects, tied = [], []
     for place in named:
         inside = _within(root, [place])

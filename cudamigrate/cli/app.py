@@ -1,12 +1,11 @@
 """The Typer application."""
 
-import importlib
-import importlib.util
 from typing import Annotated
 
 import typer
 
 from cudamigrate import __version__
+from cudamigrate.cli import apply, check, rules, run, verify
 
 # Plain help: formatting it with rich would double the start-up time.
 app = typer.Typer(
@@ -32,7 +31,8 @@ def _options(
     """Turn a CPU-only PyTorch project into one that runs on a GPU, and check that it computes the same thing."""
 
 
-for _name in ("apply", "check", "verify", "run", "rules"):
-    if importlib.util.find_spec(f"cudamigrate.cli.{_name}"):
-        _module = importlib.import_module(f"cudamigrate.cli.{_name}")
-        app.command(_name, context_settings=getattr(_module, "CONTEXT_SETTINGS", None))(_module.command)
+app.command("apply")(apply.command)
+app.command("check")(check.command)
+app.command("verify")(verify.command)
+app.command("run", context_settings=run.CONTEXT_SETTINGS)(run.command)
+app.command("rules")(rules.command)

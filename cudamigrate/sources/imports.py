@@ -23,9 +23,9 @@ def imported(text: str) -> Iterator[str]:
         yield from (prefix + name for name in _NAME.findall(found["names"] or ""))
 
 
-def ties(texts: Mapping[str, str]) -> dict[str, set[str]]:
-    """For each file, by name, those that it may import or be imported by."""
-    modules = {_module(name): name for name in texts if name.endswith(".py")}
+def ties(texts: Mapping[str, str], root_name: str) -> dict[str, set[str]]:
+    """For each file, by name, those that it may import or be imported by. The root may be a package itself."""
+    modules = {_module(f"{root_name}/{name}"): name for name in texts if name.endswith(".py")}
     packages = {module for module, name in modules.items() if name.rpartition("/")[2] == "__init__.py"}
     bases: dict[Module, list[Module]] = {}  # a dotted name, and the folders from which it names a file
     for module in modules:
@@ -45,7 +45,7 @@ def ties(texts: Mapping[str, str]) -> dict[str, set[str]]:
 
     neighbours: dict[str, set[str]] = {name: set() for name in texts}
     for name, text in texts.items():
-        folder = tuple(name.split("/")[:-1])
+        folder = (root_name, *name.split("/")[:-1])
         targets = {module for dotted in set(imported(text)) for module in resolve(dotted, folder)}
         for other in filter(None, map(modules.get, targets | {folder} & packages)):
             neighbours[name].add(other)

@@ -82,6 +82,11 @@ def test_without_project_files_imports_show_the_root(tmp_path):
     assert open_project(tmp_path / "zip/models/net.py").root == tmp_path / "zip"
 
 
+def test_a_root_that_is_a_package_is_imported_by_its_name(tmp_path):
+    lay_out(tmp_path, {"pkg/__init__.py": "", "pkg/net.py": "", "pkg/tools/train.py": "from pkg.net import Net"})
+    assert "tools/train.py" in names(open_project(tmp_path / "pkg/net.py"))
+
+
 def test_a_home_folder_under_git_is_not_a_project(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(lay_out(tmp_path, {".git/HEAD": "", "work/a.py": ""})))
     assert open_project(tmp_path / "work/a.py").root == tmp_path / "work"
