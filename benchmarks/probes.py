@@ -10,6 +10,7 @@ do nothing. Needs torch and NumPy only; a probe that imports a package that is n
 from __future__ import annotations
 
 import argparse
+import gc
 import json
 import sys
 import warnings
@@ -17,7 +18,10 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-PROBES = ROOT / "tests" / "emulator" / "cuda-probes.jsonl"
+PROBES = [ROOT / "tests" / "emulator" / name for name in ("cuda-probes.jsonl", "more-probes.jsonl")]
+
+faults: list[str] = []
+"""The kinds of the faults that the emulator has reported."""
 
 
 def start_gpu(kind: str) -> str:
@@ -29,7 +33,11 @@ def start_gpu(kind: str) -> str:
         from cudamigrate.probe.emulator import install
         from cudamigrate.probe.events import Listener
 
-        install(in_project=lambda name: name == "<probe>", listener=Listener())
+        class Collector(Listener):
+            def fault(self, fault: Any) -> None:
+                faults.append(fault.kind)
+
+        install(in_project=lambda name: name == "<probe>", listener=Collector())
     elif not torch.cuda.is_available():
         print(f"torch {torch.__version__} sees no GPU; use --gpu emulated", file=sys.stderr)
         raise SystemExit(3)
@@ -73,7 +81,7 @@ def read_probes(paths: list[Path]) -> list[dict[str, str]]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("files", nargs="*", type=Path, default=[PROBES], help="JSON lines: id, source, expected")
+    parser.add_argument("files", nargs="*", type=Path, default=PROBES, help="JSON lines: id, source, expected")
     parser.add_argument("--gpu", choices=["emulated", "standin", "real"], default="emulated")
     parser.add_argument("--only", default="", metavar="PREFIX", help="run the probes whose id starts with this")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write every outcome here")
@@ -90,10 +98,21 @@ def main() -> int:
     device = start_gpu(options.gpu)
     results = []
     for probe in probes:
+        faults.clear()
         actual = outcome(probe["source"])
+        if "num_workers" in probe["source"]:
+            gc.collect()  # A loader that failed must not live on into the next fork.
         verdict = "agrees" if agrees(probe["expected"], actual) else "differs"
         verdict = "skipped" if actual.startswith("skipped:") else verdict
-        results.append({"id": probe["id"], "expected": probe["expected"], "actual": actual, "verdict": verdict})
+        results.append(
+            {
+                "id": probe["id"],
+                "expected": probe["expected"],
+                "actual": actual,
+                "verdict": verdict,
+                "faults": faults[:],
+            }
+        )
         if verdict != "agrees":
             print(f"{verdict} {probe['id']}: expected {probe['expected']!r}, got {actual[:300]!r}")
     verdicts = [result["verdict"] for result in results]

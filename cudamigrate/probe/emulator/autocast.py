@@ -18,6 +18,13 @@ _FLOAT32 = """
 FLOAT32 = frozenset(_FLOAT32.split())
 """What CUDA's autocast computes in float32 and the CPU's does not."""
 
+_UNCAST = """
+    pad avg_pool3d max_pool3d max_unpool2d max_unpool3d adaptive_avg_pool3d adaptive_max_pool3d
+    fractional_max_pool2d fractional_max_pool3d trace
+"""
+UNCAST = frozenset(_UNCAST.split())
+"""What the CPU's autocast computes in float32 and CUDA's leaves alone."""
+
 _UNSAFE = (
     "torch.nn.functional.binary_cross_entropy and torch.nn.BCELoss are unsafe to autocast.\n"
     "Many models use a sigmoid layer right before the binary cross entropy layer.\n"
@@ -52,7 +59,7 @@ def adapt(func: Callable[..., Any], name: str, gpu: bool) -> Callable[..., Any]:
         elif enabled and name in _RECURRENT:
             args = tuple(_cast(value, dtype) for value in args)
         before = torch.is_autocast_enabled("cpu"), torch.get_autocast_dtype("cpu")
-        torch.set_autocast_enabled("cpu", enabled)
+        torch.set_autocast_enabled("cpu", enabled and name not in UNCAST)
         torch.set_autocast_dtype("cpu", dtype)
         try:
             return func(*args, **kwargs)

@@ -73,7 +73,10 @@ def _export(call: Call, args: Args, kwargs: Kwargs) -> Any:
 def _callback(call: Call, args: Args, kwargs: Kwargs) -> Any:
     strays = [tensor for tensor in marks.tensors_in(args) if marks.on_gpu(tensor)]
     if strays:
-        faults.refuse("host-only", call.name, TypeError(f"{call.name} is only implemented on CPU tensors"), strays)
+        message = f"{call.name} is only implemented on CPU tensors"
+        if strays[0] is not args[0]:
+            message = f"{call.name}: expected {args[0].type()} for 'other' (got {wording.legacy_type(strays[0], True)})"
+        faults.refuse("host-only", call.name, TypeError(message), strays)
     return call.func(*args, **kwargs)
 
 
@@ -130,8 +133,3 @@ def _is_pinned(call: Call, args: Args, kwargs: Kwargs) -> Any:
 @handles("is_shared")
 def _is_shared(call: Call, args: Args, kwargs: Kwargs) -> Any:
     return marks.on_gpu(args[0]) or call.func(*args)
-
-
-@handles("record_stream")
-def _record_stream(call: Call, args: Args, kwargs: Kwargs) -> Any:
-    return None

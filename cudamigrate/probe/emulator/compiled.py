@@ -23,12 +23,23 @@ class _ScriptInspector(kernels.Inspector):
     def __init__(self, operation: str, graph: str) -> None:
         super().__init__(operation)
         self.moves = any(word in graph for word in _MOVES)
+        self.error: Exception | None = None
 
     def refuse(self, kind: str, error: Exception, strays: list[Tensor]) -> None:
         if kind == "mixed" and self.moves:
             faults.unmodelled("TorchScript that moves tensors between the host and the GPU")
-        else:
+            return
+        try:
             super().refuse(kind, error, strays)
+        except RuntimeError:
+            self.error = error
+            raise
+
+    def __exit__(self, kind: Any, raised: BaseException | None, traceback: Any) -> None:
+        super().__exit__(kind, raised, traceback)
+        if raised is not None and self.error is not None:  # The interpreter drops the text of a Python error.
+            raised.args = (f"{str(raised).rstrip()} {self.error}",)
+            raised.__dict__.update(self.error.__dict__)
 
     def born(self, result: Any, kwargs: dict[str, Any]) -> None:
         """A device that was given came from some tensor, on a side that cannot be told here."""

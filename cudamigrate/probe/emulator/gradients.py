@@ -8,11 +8,12 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch.utils.checkpoint
 from torch import Tensor
 from torch.autograd.function import BackwardCFunction, Function
 
 from . import faults, marks, mode, wording
-from .calls import Args, Call, Kwargs, handles
+from .calls import Args, Call, Kwargs, argument, handles
 from .marks import Origin
 from .patching import replace, wrap
 
@@ -64,6 +65,15 @@ def _set_grad(call: Call, args: Args, kwargs: Kwargs) -> Any:
     return call.func(tensor, grad)
 
 
+@handles("grad")
+def _differentiate(call: Call, args: Args, kwargs: Kwargs) -> Any:
+    results = call.func(*args, **kwargs)
+    inputs = argument(args, kwargs, 1, "inputs")
+    if isinstance(results, dict):
+        return dict(zip(results, _place(results.values(), _origins(inputs.values()))))
+    return _place(results, _origins(inputs if isinstance(inputs, (tuple, list)) else [inputs]))
+
+
 @handles("register_hook")
 def _register_hook(call: Call, args: Args, kwargs: Kwargs) -> Any:
     tensor, hook = args
@@ -103,13 +113,9 @@ def _run_backward(original: Callable[..., Any], outputs: Any, grads: Any, *args:
     outer, marks.backward.origin = marks.backward.origin, next(filter(None, origins), None)
     try:
         with mode.active():
-            results = original(outputs, grads, *args, **kwargs)
+            return original(outputs, grads, *args, **kwargs)
     finally:
         marks.backward.origin = outer
-    if not results:
-        return results
-    with marks.unobserved():
-        return _place(results, _origins(args[2] if len(args) > 2 else kwargs["inputs"]))
 
 
 _plain_apply = inspect.getattr_static(Function, "apply")
@@ -156,7 +162,14 @@ def _register_module_hook(original: Callable[..., Any], module: torch.nn.Module,
     return original(module, marking)
 
 
+def _describe_saved(tensor: Tensor) -> dict[str, Any]:
+    """Checkpointing compares this between a forward, where the mode is off inside each call, and its repeat."""
+    with marks.unobserved():
+        return torch.utils.checkpoint._default_meta_extractor(tensor)
+
+
 def install() -> None:
+    torch.utils.checkpoint._allowed_determinism_checks_to_fns["default"] = _describe_saved
     wrap(torch.autograd, "_engine_run_backward", _run_backward)
     replace(Function, "apply", classmethod(apply))
     wrap(BackwardCFunction, "apply", _function_backward)

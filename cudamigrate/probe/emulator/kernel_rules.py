@@ -98,9 +98,8 @@ def _index(kernel: str, operands: list[Operand]) -> str | None:
 def _convolution(kernel: str, operands: list[Operand]) -> str | None:
     first = operands[0]
     other = next(operand for operand in operands if operand.gpu != first.gpu)
-    if not first.gpu and not torch.backends.mkldnn.enabled:
-        return wording.wrong_argument(other.name, True, "__slow_conv2d_forward")
-    if not first.gpu and first.tensor.size(0) == 1 and first.tensor.numel() <= 20480:  # too small for oneDNN
+    small = first.tensor.size(0) == 1 and first.tensor.numel() <= 20480 and min(operands[1].tensor.shape[-2:]) <= 3
+    if not first.gpu and (small or not torch.backends.mkldnn.enabled):  # The CPU would not use oneDNN.
         return wording.wrong_argument(other.name, True, "__slow_conv2d_forward")
     types = wording.legacy_type(first.tensor, first.gpu), wording.legacy_type(other.tensor, other.gpu)
     message = f"Input type ({types[0]}) and {other.name} type ({types[1]}) should be the same"
@@ -114,6 +113,8 @@ _SPECIAL_POLYNOMIALS = " ".join(
         *("hermite_polynomial_h", "hermite_polynomial_he", "laguerre_polynomial_l", "legendre_polynomial_p"),
     )
 )
+_FOLLOW_FIRST = "copy fill bernoulli resize_as select_scatter slice_scatter diagonal_scatter as_strided_scatter"
+"""Kernels that copy their other operands to the side of the first."""
 _ADDCMUL = "CPU Scalar support for {name} argument is not supported when calling addcmul on CUDA tensors."
 
 _RULES: dict[str, Rule] = {
@@ -121,7 +122,7 @@ _RULES: dict[str, Rule] = {
     special_zeta eq ne lt le gt ge maximum minimum fmax fmin bitwise_and bitwise_or bitwise_xor bitwise_left_shift
     bitwise_right_shift __lshift__ __rshift__ __ilshift__ __irshift__ """
     + _SPECIAL_POLYNOMIALS: _elementwise(),
-    "logical_and logical_or logical_xor": _elementwise("other"),
+    "logical_and logical_or logical_xor": _elementwise("other", wording.TWO_DEVICES),
     "lerp": _elementwise("weight"),
     "addcmul": _elementwise("tensor2", _ADDCMUL),
     "smooth_l1_loss": _elementwise(""),
@@ -132,11 +133,13 @@ _RULES: dict[str, Rule] = {
     "index_fill": _index_fill,
     "index _unsafe_index": _index,
     "convolution _convolution": _convolution,
-    "copy fill bernoulli is_set_to is_same_size resize_as _has_compatible_shallow_copy_type": _anywhere,
+    f"{_FOLLOW_FIRST} is_set_to is_same_size _has_compatible_shallow_copy_type": _anywhere,
 }
 RULES = {name: rule for names, rule in _RULES.items() for name in names.split()}
 
-_FOLLOW_FIRST = frozenset(["copy", "fill", "bernoulli", "resize_as"])
+_PLAIN_POINTWISE = "equal gcd lcm igamma igammac logaddexp logaddexp2 nextafter clamp clamp_min clamp_max"
+"""Elementwise kernels that check their arguments like any other, before TensorIterator does."""
+_REDUCTIONS = "sum nansum mean prod amax amin argmax argmin all any norm cumsum cumprod linalg_vector_norm"
 
 INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
 _MISSING_DTYPES: dict[str, tuple[str, tuple[torch.dtype, ...]]] = {
@@ -149,9 +152,11 @@ _MISSING_DTYPES: dict[str, tuple[str, tuple[torch.dtype, ...]]] = {
     "avg_pool2d": ("avg_pool2d_out_cuda_frame", INTEGERS),
     "avg_pool3d": ("avg_pool3d_out_cuda", INTEGERS),
     "convolution": ("slow_conv2d_cuda", INTEGERS),
+    "_trilinear": ("baddbmm_cuda", INTEGERS),
+    "igamma igammac": ("igamma_cuda", (torch.float16, torch.bfloat16)),
     "upsample_bilinear2d": ("upsample_bilinear2d_out_frame", (torch.uint8,)),
     "upsample_bicubic2d": ("upsample_bicubic2d_out_frame", (torch.uint8,)),
-    "_upsample_bilinear2d_aa _upsample_bicubic2d_aa": ("upsample_gen2d_aa_out_frame", (torch.uint8,)),
+    "_upsample_bilinear2d_aa _upsample_bicubic2d_aa": ("upsample_bilinear2d_out_frame", (torch.uint8,)),
     "histc": ("histc", (torch.float16, torch.bfloat16)),
     "scatter_reduce": ("cuda_scatter_gather_base_kernel_func", (torch.bool,)),
 }
@@ -168,13 +173,18 @@ def has_rule(name: str) -> bool:
 
 
 def follows_first(name: str) -> bool:
-    return _base(name) in _FOLLOW_FIRST
+    return _base(name) in _FOLLOW_FIRST.split()
 
 
 def judge(func: Any, name: str, operands: list[Operand]) -> Exception | None:
     rule = RULES.get(_base(name))
     if rule is not None:
         message = rule(name, operands)
+    elif torch.Tag.pointwise in func.tags and _base(name) not in _PLAIN_POINTWISE.split():
+        message = wording.TWO_DEVICES
+    elif name in _REDUCTIONS.split():
+        out = operands[0].gpu
+        message = f"Expected out tensor to have device {wording.device(not out)}, but got {wording.device(out)} instead"
     else:
         other = next(operand for operand in operands if operand.gpu != operands[0].gpu)
         overload = func._schema.overload_name
@@ -188,9 +198,15 @@ def strays(operands: list[Operand]) -> list[Tensor]:
     return [operand.tensor for operand in hosts if not operand.host_scalar] or [operand.tensor for operand in hosts]
 
 
-def missing(func: Any, name: str, operands: list[Operand]) -> Exception | None:
+def missing(name: str, args: tuple[Any, ...], operands: list[Operand]) -> Exception | None:
     label, dtypes = MISSING_DTYPES.get(_base(name), ("", ()))
     tensor = operands[0].tensor
     if tensor.dtype not in dtypes or not all(operand.gpu and operand.tensor.numel() for operand in operands):
         return None
+    if _base(name) == "scatter_reduce" and args[4] == "sum":
+        return None
+    if name == "convolution" and torch.backends.cudnn.enabled:
+        return RuntimeError(f"getCudnnDataTypeFromScalarType() not supported for {wording.type_name(tensor)}")
+    if name == "histc" and tensor.dtype is torch.float16:
+        return RuntimeError("HalfTensor is not supported")
     return NotImplementedError(f"\"{label}\" not implemented for '{wording.type_name(tensor)}'")

@@ -38,7 +38,7 @@ class Inspector(_Mode):  # type: ignore[misc]
         host = next((operand.origin for operand in operands if not operand.gpu), None)
         name = func._schema.name.partition("::")[2]
         if gpu is not None:
-            error = kernel_rules.missing(func, name, operands)
+            error = kernel_rules.missing(name, args, operands)
             if error is not None:
                 self.refuse("unsupported", error, [])
         if gpu is not None and host is not None:

@@ -28,15 +28,21 @@ class _LegacyType(type):
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         with marks.unobserved():
-            if cls.is_cuda:
-                device = kwargs.pop("device", None)
+            device = kwargs.pop("device", None)
+            gpu = cls.is_cuda
+            if device is not None and context.parse(device).type != wording.device_type(gpu):
+                wanted, given = wording.device_type(gpu), context.parse(device).type
+                message = f"legacy constructor expects device type: {wanted} but device type: {given} was passed"
+                faults.refuse("other", cls.__qualname__, RuntimeError(message))
+                gpu = not gpu
+            if gpu:
                 context.claim(marks.GPU if device is None else device, cls.__qualname__)
             if len(args) == 1 and isinstance(args[0], Tensor):
                 if marks.on_gpu(args[0]) == cls.is_cuda:
                     return cls.native(*args, **kwargs)
                 moves.refuse_options(cls.__qualname__, cls.dtype, cls.is_cuda, args[0])
                 return moves.cross(args[0], True)  # The repair keeps the data on the GPU, or puts it there.
-            return _born(cls.native(*args, **kwargs), cls.is_cuda)
+            return _born(cls.native(*args, **kwargs), gpu)
 
 
 def _born(tensor: Tensor, gpu: bool) -> Tensor:
@@ -76,7 +82,8 @@ def _set(original: Callable[..., Any], tensor: Tensor, *args: Any, **kwargs: Any
             )
             faults.refuse("mixed", "set_", RuntimeError(message), [source if origin.gpu else tensor])
         result = original(tensor, *args, **kwargs)
-        marks.mark_new(result, origin)
+        if origin.gpu:
+            marks.mark_new(result, origin)
         return result
 
 

@@ -74,7 +74,7 @@ def origin_of(tensor: Tensor) -> Origin:
     """The tensor's mark. One whose birth was not seen counts as made here, on the host."""
     storage = holder(tensor)
     if storage is None:
-        return Origin(False)
+        return backward.origin or Origin(False)
     origin: Origin | None = storage._origin
     if origin is None:
         origin = storage._origin = backward.origin or Origin(False)

@@ -60,11 +60,11 @@ def _least_squares(call: Call, args: Args, kwargs: Kwargs) -> Any:
 
 
 DTYPE_SENSITIVE = """
-    matmul __matmul__ __rmatmul__ linalg_matmul mm bmm mv dot vdot inner addmm addmm_ addmv addmv_ addbmm addbmm_
-    baddbmm baddbmm_ linear bilinear einsum tensordot chain_matmul linalg_multi_dot matrix_power linalg_matrix_power
+    matmul __matmul__ __rmatmul__ linalg_matmul mm bmm mv dot vdot addmm addmm_ addmv addmv_ addbmm addbmm_
+    baddbmm baddbmm_ linear bilinear einsum tensordot chain_matmul matrix_power linalg_matrix_power
     conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d avg_pool1d avg_pool2d avg_pool3d
     max_pool2d max_pool3d max_pool2d_with_indices max_pool3d_with_indices lp_pool1d lp_pool2d lp_pool3d
-    local_response_norm interpolate histc scatter_reduce scatter_reduce_
+    local_response_norm interpolate histc scatter_reduce scatter_reduce_ igamma igammac
 """
 """Functions that may reach a kernel of `kernel_rules.MISSING_DTYPES`."""
 
@@ -74,7 +74,7 @@ def _compute(call: Call, args: Args, kwargs: Kwargs) -> Any:
     if first is None or first.dtype is torch.float32 or first.dtype is torch.float64:
         return ordinary(call, args, kwargs)
     gpu, _ = survey((*args, *kwargs.values()))
-    if gpu is None or (first.is_floating_point() and call.name != "histc"):
+    if gpu is None or (first.is_floating_point() and call.name not in ("histc", "igamma", "igammac")):
         return ordinary(call, args, kwargs)
     return inspected(call, gpu, args, kwargs)
 
@@ -97,6 +97,15 @@ def _spatial(args: Args, kwargs: Kwargs) -> bool:
     return bool(target.dim() > 1 and not target.is_floating_point() and kwargs.get("reduction") != "none")
 
 
+def _mode(*modes: str) -> When:
+    return lambda args, kwargs: kwargs.get("mode") in modes
+
+
+def _reflects(args: Args, kwargs: Kwargs) -> bool:
+    """Only two-dimensional reflection has a deterministic backward."""
+    return kwargs.get("mode") == "reflect" and len(argument(args, kwargs, 1, "pad")) != 4
+
+
 NONDETERMINISTIC_BACKWARD: dict[str, tuple[str, When]] = {
     "adaptive_avg_pool1d": ("adaptive_avg_pool2d_backward_cuda", _not_global),
     "adaptive_avg_pool2d": ("adaptive_avg_pool2d_backward_cuda", _not_global),
@@ -109,13 +118,18 @@ NONDETERMINISTIC_BACKWARD: dict[str, tuple[str, When]] = {
     "fractional_max_pool3d": ("fractional_max_pool3d_backward_cuda", _always),
     "grid_sample": ("grid_sampler_2d_backward_cuda", _always),
     "ctc_loss": ("ctc_loss_backward_gpu", _always),
-    "embedding_bag": ("embedding_bag_backward_cuda_max", lambda args, kwargs: kwargs.get("mode") == "max"),
+    "embedding_bag": ("embedding_bag_backward_cuda_max", _mode("max")),
+    "max_pool3d": ("max_pool3d_with_indices_backward_cuda", _always),
+    "interpolate": ("upsample_{mode}_backward_out_cuda", _mode("linear", "bicubic")),
+    "pad": ("reflection_pad1d_backward_out_cuda", _reflects),
 }
 NONDETERMINISTIC_FORWARD: dict[str, tuple[str, When]] = {
     "nll_loss": ("nll_loss2d_forward_out_cuda_template", _spatial),
     "cross_entropy": ("nll_loss2d_forward_out_cuda_template", _spatial),
     "histc": ("_histc_cuda with floating point input", lambda args, kwargs: args[0].is_floating_point()),
     "bincount": ("_bincount_cuda", lambda args, kwargs: argument(args, kwargs, 1, "weights") is not None),
+    "put_": ("put_", _always),
+    "scatter_reduce": ("scatter_reduce_cuda_prod_", lambda args, kwargs: argument(args, kwargs, 4, "reduce") == "prod"),
     "median": ("median CUDA with indices output", lambda args, kwargs: argument(args, kwargs, 1, "dim") is not None),
 }
 """Function: the kernel that `use_deterministic_algorithms(True)` refuses, and when it is reached."""
@@ -157,4 +171,5 @@ def _check_determinism(call: Call, args: Args, kwargs: Kwargs, output: Tensor) -
         kernel, when = NONDETERMINISTIC_BACKWARD[call.name]
         if when(args, kwargs):
             forward = Origin(True)
+            kernel = kernel.format(mode="linear1d" if kwargs.get("mode") == "linear" else "bicubic2d")
             output.grad_fn.register_prehook(lambda grads: _alert(call.operation, kernel, [forward]))

@@ -18,7 +18,7 @@ UNPLACED = """
     size dim ndimension numel nelement stride storage_offset element_size data_ptr untyped_storage storage
     is_contiguous is_floating_point is_complex is_signed is_inference is_conj is_neg is_same_size is_coalesced
     is_set_to __len__ __dir__ __reduce_ex__ __setstate__ requires_grad_ retain_grad detach_ result_type can_cast
-    _has_compatible_shallow_copy_type _set_grad_enabled _is_view _use_count backward grad
+    _has_compatible_shallow_copy_type _set_grad_enabled _is_view _use_count backward
     register_post_accumulate_grad_hook _record_function_enter_new _record_function_exit
 """
 """Functions that neither compare devices nor make a tensor that still needs a mark."""
@@ -102,7 +102,7 @@ def _stay_below(original: Callable[..., Any], *args: Any) -> Any:
 
 
 def install() -> None:
-    from . import boundary, indexing, missing, moves  # noqa: F401  (they fill HANDLERS)
+    from . import boundary, indexing, missing, moves, own_checks  # noqa: F401  (they fill HANDLERS)
 
     wrap(threading.Thread, "_bootstrap_inner", _run_thread)
     wrap(DeviceContext, "__enter__", _stay_below)

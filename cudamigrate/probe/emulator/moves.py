@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from . import context, faults, marks, mode, wording
-from .calls import Args, Call, Kwargs, argument, create, handles, ordinary, survey
+from .calls import Args, Call, Kwargs, argument, create, handles, ordinary
 from .marks import Origin
 
 # Where a tensor is
@@ -224,24 +224,3 @@ def _set_data(call: Call, args: Args, kwargs: Kwargs) -> Any:
     if tensor.is_leaf and tensor.grad is not None:
         marks.mark_new(tensor.grad, marks.origin_of(tensor))  # The gradient stays behind.
     return call.func(*args)
-
-
-OWN_CHECK = {
-    "meshgrid": "meshgrid expects all tensors to have the same device",
-    "cartesian_prod": "meshgrid expects all tensors to have the same device",
-    "take_along_dim": "Expected tensor to have {0} Device, but got tensor with {1} Device "
-    "(while checking arguments for torch.take_along_dim():)",
-}
-"""Functions that compare devices before any kernel runs. `{0}` is the first operand's device, `{1}` the other one."""
-
-
-@handles(*OWN_CHECK)
-def _own_check(call: Call, args: Args, kwargs: Kwargs) -> Any:
-    gpu, host = survey((*args, *kwargs.values()))
-    if gpu is None or host is None:
-        return ordinary(call, args, kwargs)
-    tensors = list(marks.tensors_in((args, kwargs)))
-    first = marks.on_gpu(tensors[0])
-    message = OWN_CHECK[call.name].format(wording.device(first), wording.device(not first))
-    faults.refuse("mixed", call.operation, RuntimeError(message), [t for t in tensors if not marks.on_gpu(t)])
-    return call.execute(gpu, args, kwargs)

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import marks
+from . import faults, marks
 from .calls import Args, Call, Kwargs, handles, inspected, survey
 from .marks import Origin
 from .patching import wrap
@@ -23,6 +23,11 @@ def _foreach(call: Call, args: Args, kwargs: Kwargs) -> Any:
     """Each position of the lists is an operation of its own."""
     gpu, host = survey((*args, *kwargs.values()))
     if gpu is not None and host is not None:
+        if len(args) > 1 and isinstance(args[1], Tensor) and marks.on_gpu(args[1]) and survey(args[0])[0] is None:
+            faults.refuse(
+                "mixed", call.name, RuntimeError("scalar tensor expected to be on cpu but is on cuda:0"), [host]
+            )
+            return call.execute(gpu, args, kwargs)
         return inspected(call, gpu, args, kwargs)
     return call.execute(gpu or host or Origin(False), args, kwargs)
 

@@ -33,8 +33,15 @@ _lock = threading.RLock()
 
 def _check_state(state: Any) -> None:
     with marks.unobserved():
-        if isinstance(state, Tensor) and marks.on_gpu(state):
+        origin = marks.peek(state) if isinstance(state, Tensor) else None
+        if origin is not None and origin.gpu:
             faults.refuse("host-only", "set_rng_state", TypeError("RNG state must be a torch.ByteTensor"), [state])
+
+
+def _on_host(state: Tensor) -> Tensor:
+    with marks.unobserved():
+        marks.mark(state, Origin(False))
+    return state
 
 
 class _AnyGenerator(type(_Native)):  # type: ignore[misc]
@@ -89,7 +96,7 @@ class GpuGenerator(Generator):
     def get_state(self) -> Tensor:
         with marks.unobserved():
             state = self._seed.to_bytes(8, "little") + self._offset.to_bytes(8, "little")
-            return torch.tensor(list(state), dtype=torch.uint8)
+            return _on_host(torch.tensor(list(state), dtype=torch.uint8))
 
     def set_state(self, new_state: Tensor) -> GpuGenerator:
         _check_state(new_state)
@@ -174,8 +181,9 @@ def _set_states(new_states: list[Tensor]) -> None:
 
 def install() -> None:
     replace(torch, "Generator", Generator)
-    wrap(torch, "set_rng_state", _set_host_state)
-    wrap(torch.random, "set_rng_state", _set_host_state)
+    for module in (torch, torch.random):
+        wrap(module, "get_rng_state", lambda original: _on_host(original()))
+        wrap(module, "set_rng_state", _set_host_state)
     replace(torch.cuda, "default_generators", (default_generator,))
     functions: dict[str, Callable[..., Any]] = {
         "manual_seed": _manual_seed,

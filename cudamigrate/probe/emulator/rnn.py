@@ -19,6 +19,10 @@ _TWICE = (
     "while running the forward pass of your RNN. For example: \n"
     "with torch.backends.cudnn.flags(enabled=False):\n    output = model(inputs)"
 )
+_CHANGED = (
+    "one of the variables needed for gradient computation has been modified by an inplace operation: "
+    "[{} {}], which is output 0 of CudnnRnn, is at version {}; expected version {} instead."
+)
 _SCATTERED = (
     "RNN module weights are not part of single contiguous chunk of memory. This means they need to be compacted at "
     "every call, possibly greatly increasing memory usage. To compact weights again call flatten_parameters()."
@@ -40,10 +44,17 @@ def _recurrent(call: Call, args: Args, kwargs: Kwargs) -> Any:
     cudnn = origin.gpu and torch._C._get_cudnn_enabled() and data.numel() > 0
     if cudnn:
         _check_layout(call.name, states, weights)
-    if dropout and training and layers > 1:
-        result = randomness.draw(lambda: call.execute(origin, args, kwargs), call.name, origin.gpu, (), {})
-    else:
-        result = call.execute(origin, args, kwargs)
+    # oneDNN has limits of its own: it warns about projections and, like cuDNN, keeps its output for backward.
+    onednn = torch._C._get_mkldnn_enabled()
+    if origin.gpu and (not cudnn or states[0].shape != states[-1].shape):
+        torch._C._set_mkldnn_enabled(False)
+    try:
+        if dropout and training and layers > 1:
+            result = randomness.draw(lambda: call.execute(origin, args, kwargs), call.name, origin.gpu, (), {})
+        else:
+            result = call.execute(origin, args, kwargs)
+    finally:
+        torch._C._set_mkldnn_enabled(onednn)
     if cudnn and result[0].requires_grad:
         _guard_backward(call.name, result, [data, *states, *weights], training)
     return result
@@ -75,17 +86,22 @@ def _check_layout(name: str, states: list[Tensor], weights: list[Tensor]) -> Non
 def _guard_backward(name: str, outputs: tuple[Tensor, ...], inputs: list[Tensor], training: bool) -> None:
     """The fault comes when backward arrives, however much later; its stray is this forward."""
     forward = Origin(True)
+    saved = outputs[0].detach()  # cuDNN needs its output for backward; the CPU does not.
+    version = saved._version
     reported = False
 
     def arrive(grads: tuple[Tensor | None, ...]) -> Any:
         nonlocal reported
-        if not training and not reported:
-            error = RuntimeError("cudnn RNN backward can only be called in training mode")
-            faults.refuse("rnn-eval", name, error, [forward])
-            reported = True
-        if not torch.is_grad_enabled():
-            return None
         with marks.unobserved():
+            if saved._version != version and not reported:
+                message = _CHANGED.format(wording.legacy_type(saved, True), list(saved.shape), saved._version, version)
+                faults.refuse("other", name, RuntimeError(message), [forward])
+            if not training and not reported:
+                error = RuntimeError("cudnn RNN backward can only be called in training mode")
+                faults.refuse("rnn-eval", name, error, [forward])
+            reported = True
+            if not torch.is_grad_enabled():
+                return None
             return tuple(None if grad is None else _guarded(grad, name, forward, inputs) for grad in grads)
 
     for output in outputs:

@@ -84,6 +84,12 @@ def _started(value: Any) -> Callable[..., Any]:
     return answer
 
 
+def _properties(device: Any = None) -> Any:
+    if device is not None and context.parse(device).index:
+        raise AssertionError("Invalid device id")
+    return _started(PROPERTIES)(device)
+
+
 def _exchange_device(index: int) -> int:
     return -1 if index < 0 else int(_started(0)(index))
 
@@ -116,7 +122,7 @@ _CUDA = {
     "_lazy_init": _real_cuda,
     "get_device_name": _started(NAME),
     "get_device_capability": _started((PROPERTIES.major, PROPERTIES.minor)),
-    "get_device_properties": _started(PROPERTIES),
+    "get_device_properties": _properties,
     "get_arch_list": lambda: ["sm_80"],
     "is_bf16_supported is_tf32_supported": constant(True),
     "is_current_stream_capturing": constant(False),
@@ -191,6 +197,7 @@ def install() -> None:
     replace(torch._C, "_get_accelerator", constant(torch.device("cuda")))
     for name, emulated in (("Stream", Stream), ("Event", Event)):
         replace(torch, name, _EitherSide(name, (), {"native": getattr(torch, name), "emulated": emulated}))
+    replace(Tensor, "record_stream", constant(None))
     # DataParallel's transfers
     replace(torch._C, "_scatter", _scatter)
     replace(torch._C, "_gather", _gather)
