@@ -9,7 +9,6 @@ import contextlib
 import importlib
 import json
 import os
-import runpy
 import signal
 import subprocess
 import sys
@@ -88,7 +87,9 @@ def _become(argv: list[str], cwd: str, environment: dict[str, str], stdout: str,
     sys.argv, tempfile.tempdir = argv, None
     sys.modules["__main__"] = type(sys)("__main__")
     del sys.path[0]
-    runpy.run_path(os.path.join(STARTUP_FOLDER, "sitecustomize.py"), run_name="sitecustomize")
+    sys.path.insert(0, STARTUP_FOLDER)
+    sys.modules.pop("sitecustomize", None)
+    importlib.import_module("sitecustomize")
     code = 0
     try:
         sys.path.insert(0, argv[0])  # From here on, as the interpreter treats its script.

@@ -18,6 +18,8 @@ from .journal import Journal
 
 _SHORT = 8
 """A loop this short may go over models, folds or phases, each with code of its own, so it is let run."""
+_LAYERS = 64
+"""A list this short may hold the layers of a model that is no Module."""
 _OVERDRAFT = 12
 """No loop, short or not, takes more than this many times its steps."""
 _EFFORT = 4_000
@@ -27,6 +29,7 @@ _WARM_UP_EFFORT = 100_000
 _ITERATIONS = 300_000
 _LONG = 2_000_000
 _GENTLE_OUTER = 2_000
+_CONTAINERS = {"list", "tuple", "dict_items", "dict_values", "ModuleList", "Sequential"}
 
 
 class Progress:
@@ -103,6 +106,8 @@ class Budget:
             if done == done_then:
                 if self._has_trained_enough(site, steps, done, length, is_outer):
                     break
+            elif type(iterable).__name__ in _CONTAINERS and (length or 0) <= _LAYERS:
+                continue
             elif self._has_idled_enough(site, steps, effort_seen - effort_then, done - done_then, length):
                 break
         else:
@@ -157,6 +162,11 @@ def _suspends(node: ast.AST) -> bool:
 
 
 class _Loops(Rewriter):
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        """A `forward` that is called by name is still the model."""
+        trains = any(getattr(part, "attr", None) in ("backward", "grad") for part in ast.walk(node))
+        return node if node.name == "forward" and not trains else self.generic_visit(node)
+
     def visit_For(self, node: ast.For) -> ast.stmt:
         self.generic_visit(node)
         if not _suspends(node):

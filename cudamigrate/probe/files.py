@@ -11,6 +11,7 @@ import builtins
 import io
 import os
 import shutil
+import stat
 import sys
 import threading
 from collections.abc import Callable
@@ -19,7 +20,7 @@ from typing import Any
 from .config import Config
 from .hooks import Replacement, after_import
 
-_READERS = ("stat", "lstat", "access", "listdir", "scandir", "chdir", "mkdir", "rmdir")
+_READERS = ("stat", "readlink", "access", "listdir", "scandir", "chdir", "mkdir", "rmdir")
 _CHANGERS = ("truncate", "chmod", "utime")
 _CAPABILITIES = (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks, os.supports_effective_ids)
 _WRITING_FLAGS = os.O_WRONLY | os.O_RDWR
@@ -130,9 +131,21 @@ class FileGuard:
                 src, dst = self._send(src, self._for_removing), self._send(dst, self._for_removing)
             return plain(src, dst, **kwargs)
 
+        def lstat(plain: Any, path: Any, *, dir_fd: int | None = None) -> Any:
+            """A linked file looks like a copy, so that resolving its path does not lead out of the scratch copy."""
+            if dir_fd is not None or self._thread.busy:
+                return plain(path, dir_fd=dir_fd)
+            path = self._send(path, self.relocate)
+            status = plain(path)
+            if stat.S_ISLNK(status.st_mode):
+                target = os.fsdecode(os.readlink(path))
+                if self.relocate(target) != target and os.path.isfile(path):
+                    return os.stat(path)
+            return status
+
         builtins.open = Replacement(io, "open", open_file)
         wrappers: dict[str, Callable[..., Any]] = {"open": open_descriptor, "remove": remove, "unlink": remove}
-        wrappers.update(rename=move, replace=move)
+        wrappers.update(rename=move, replace=move, lstat=lstat)
         wrappers.update(dict.fromkeys(_READERS, self._first_argument(self.relocate)))
         wrappers.update(dict.fromkeys(_CHANGERS, self._first_argument(self._for_writing)))
         for name, wrapper in wrappers.items():

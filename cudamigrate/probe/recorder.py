@@ -76,6 +76,10 @@ class Recorder:
         Replacement(torch, "save", self._save)
         Replacement(os, "_exit", self._exit)  # How a process of `multiprocessing` ends.
         atexit.register(self._finish)
+        os.register_at_fork(after_in_child=self._leave_to_parent)
+
+    def _leave_to_parent(self) -> None:
+        self._modules, self._leaves = [], {}
 
     def _remembering(self, plain: Any) -> Any:
         @functools.wraps(plain)

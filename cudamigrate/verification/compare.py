@@ -127,12 +127,13 @@ def _compare_keys(expected: Record, actual: Record) -> list[Difference]:
             change = _key_change(list(model.state), list(counterpart.state))
             return [Difference("keys", f"the state_dict of {name} {change}, so old checkpoints will not load")]
     for old, new in zip(expected.checkpoints, actual.checkpoints, strict=False):
-        sections = {key.split(".")[0] for key in old.keys}
-        is_nested = all("." in key for key in old.keys)
         # A port may save something new beside the old, such as the GPU's random state.
-        keys = [key for key in new.keys if key.split(".")[0] in sections or not is_nested]
-        if old.name == new.name and set(old.keys) != set(keys):
-            return [Difference("keys", f"the checkpoint {new.name} {_key_change(list(old.keys), keys)}", site=new.site)]
+        if old.name == new.name and not set(old.keys) <= set(new.keys):
+            return [
+                Difference(
+                    "keys", f"the checkpoint {new.name} {_key_change(list(old.keys), list(new.keys))}", site=new.site
+                )
+            ]
     return []
 
 

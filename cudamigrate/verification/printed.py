@@ -107,10 +107,11 @@ def compare_printed(expected: str, actual: str, slack: Slack, tolerance: float |
 
 
 def _most_like(line: Line, candidates: Sequence[Line]) -> Line | None:
-    def likeness(other: Line) -> float:
-        return difflib.SequenceMatcher(None, line.wording[:200], other.wording[:200]).ratio()
+    return max(candidates, key=lambda other: _likeness(line, other), default=None)
 
-    return max(candidates, key=likeness, default=None)
+
+def _likeness(line: Line, other: Line) -> float:
+    return difflib.SequenceMatcher(None, line.wording[:200], other.wording[:200], autojunk=False).ratio()
 
 
 def _is_about_devices(line: Line, instead: Line | None, on_gpu: bool) -> bool:
@@ -120,8 +121,8 @@ def _is_about_devices(line: Line, instead: Line | None, on_gpu: bool) -> bool:
     if instead is None or instead.wording == line.wording:
         return False
     names_device = bool(_DEVICE.search(instead.text)) or ("device" in instead.text and "device" not in line.text)
-    kept_numbers = not Counter(line.numbers) - Counter(instead.numbers)
-    return (names_device and kept_numbers) or (on_gpu and (line.text, instead.text) == ("False", "True"))
+    kept_the_rest = not Counter(line.numbers) - Counter(instead.numbers) and _likeness(line, instead) > 0.5
+    return (names_device and kept_the_rest) or (on_gpu and (line.text, instead.text) == ("False", "True"))
 
 
 def _same(expected: Line, actual: Line, slack: Slack, tolerance: float | None) -> bool:

@@ -110,6 +110,7 @@ class Runner:
             record.seconds = time.time() - started
             record.read_journals(folder / "journal")
             record.stdout, record.stderr = (self._text(path, folder, root) for path in (launch.stdout, launch.stderr))
+            record.python = record.python and record.python.replace(str(root), str(self.home))
             if spec.device != "none" and not cancelled.is_set():
                 record.gpu_files = self._keep_gpu_files(root, started)
             return record
