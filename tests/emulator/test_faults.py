@@ -165,6 +165,7 @@ def test_inputs_and_targets_left_on_the_host_are_two_faults(emulate):
         ("torch.cuda.CUDAGraph()", "CUDA graphs"),
         ("torch.cuda.cudart()", "real CUDA driver"),
         ("torch.from_dlpack(g)", "DLPack"),
+        ("torch.fft.fft(g.half())", "the CPU cannot compute"),
         (r"torch.jit.CompilationUnit('def f(x):\n  return x.cpu()\n').f(g)", "TorchScript"),
         (r"torch.jit.CompilationUnit('def f(x):\n  return torch.ones(2).to(x.device) + x\n').f(g)", "TorchScript"),
     ],

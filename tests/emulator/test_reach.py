@@ -129,3 +129,31 @@ def test_a_mode_above_the_emulator_sees_the_gpu(emulate):
     """)
     run.assert_clean()
     assert run.stdout.splitlines() == ["ones cuda:0 False", "cpu cpu False", "ones cpu False"]
+
+
+def test_a_custom_operator_with_a_python_derivative_stays_on_the_gpu(emulate):
+    run = emulate("""
+        @torch.library.custom_op("test::double", mutates_args=())
+        def double(x: torch.Tensor) -> torch.Tensor:
+            return x * 2
+        double.register_autograd(lambda ctx, grad: grad * torch.full((2,), 2.0, device=grad.device))
+        x = torch.ones(2, device=device, requires_grad=True)
+        y = double(x)
+        y.sum().backward()
+        print(y.device, x.grad)
+    """)
+    run.assert_clean()
+    assert run.stdout == "cuda:0 tensor([2., 2.], device='cuda:0')\n"
+
+
+def test_moving_a_subclass_that_rewraps_its_results_leaves_the_original(emulate):
+    run = emulate("""
+        class Image(torch.Tensor):
+            @classmethod
+            def __torch_function__(cls, func, types, args=(), kwargs=None):
+                result = super().__torch_function__(func, types, args, kwargs)
+                return result.as_subclass(Image) if func is torch.Tensor.to else result
+        image = torch.ones(2).as_subclass(Image)
+        print(image.to(device).device, image.device)
+    """)
+    assert run.stdout == "cuda:0 cpu\n"

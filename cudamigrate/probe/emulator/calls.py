@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -18,6 +19,10 @@ Handler = Callable[["Call", Args, Kwargs], Any]
 HANDLERS: dict[str, Handler] = {}
 """By function name, whichever namespace it is in. A property is `name.get` or `name.set`."""
 
+_CPU_LACKS = re.compile(
+    r"not implemented for '(Half|BFloat16|ComplexHalf|Float8)|Unsupported dtype (Half|BFloat16)|'\w*CPU' backend"
+)
+_ARITHMETIC = frozenset(["add", "sub", "mul", "div"])
 _autocasting = torch._C._is_any_autocast_enabled
 
 
@@ -49,10 +54,15 @@ class Call:
             faults.refuse("worker", self.operation, context.CudaError("CUDA error: initialization error"), [origin])
         if _autocasting():
             func = autocast.adapt(func, self.name, origin.gpu)
-        if self.draws:
-            result = randomness.draw(func, self.operation, origin.gpu, args, kwargs)
-        else:
-            result = func(*args, **kwargs)
+        try:
+            if self.draws and kwargs.get("training") is not False:
+                result = randomness.draw(func, self.operation, origin.gpu, args, kwargs)
+            else:
+                result = func(*args, **kwargs)
+        except RuntimeError as error:
+            if origin.gpu and _CPU_LACKS.search(str(error)) and not hasattr(error, "cudamigrate_fault"):
+                faults.unmodelled(f"{self.operation}, which the CPU cannot compute for these operands")
+            raise
         marks.mark_new(result, origin)
         return result
 
@@ -87,9 +97,16 @@ def ordinary(call: Call, args: Args, kwargs: Kwargs) -> Any:
         gpu, host = survey(args)
     if gpu is None:
         return call.execute(host or Origin(False), args, kwargs)
-    if host is None:
+    if host is None or (call.name in _ARITHMETIC and not kwargs and _with_host_scalar(args)):
         return call.execute(gpu, args, kwargs)
     return inspected(call, gpu, args, kwargs)
+
+
+def _with_host_scalar(args: Args) -> bool:
+    """The one mix that correct programs are full of, told apart without the cost of looking at kernels."""
+    if len(args) != 2 or not isinstance(args[0], Tensor) or not isinstance(args[1], Tensor):
+        return False
+    return args[marks.on_gpu(args[0])].dim() == 0
 
 
 def inspected(call: Call, origin: Origin, args: Args, kwargs: Kwargs) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import context, faults, kernels, marks, randomness
+from . import context, faults, kernels, marks, mode, randomness
 from .marks import Origin
 from .patching import wrap
 
@@ -99,11 +99,20 @@ def _save_script(original: Callable[..., Any], module: Any, *args: Any, **kwargs
 
 def _compile(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """The wrapper module stays, as it shows in `state_dict` keys."""
+    if not hasattr(torch.compiler, "set_stance"):
+        return original(*args, **{**kwargs, "disable": True})
     torch.compiler.set_stance("force_eager")
     return original(*args, **kwargs)
 
 
+def _export(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Fake tensors that claimed to be on the GPU would call the real driver."""
+    faults.unmodelled("torch.export, which traces as if on the CPU")
+    return mode.without(original, *args, **kwargs)
+
+
 def install() -> None:
+    wrap(torch.export, "export", _export)
     wrap(torch._C.ScriptFunction, "__call__", _run_script)
     wrap(torch._C.ScriptMethod, "__call__", _run_script)
     wrap(torch._C.ScriptModule, "save", _save_script)

@@ -18,20 +18,20 @@ from .marks import Origin
 from .patching import replace, wrap
 
 
-def _origins(values: Any) -> list[Origin | None]:
-    return [marks.origin_of(value) if isinstance(value, Tensor) else None for value in values]
+def _origins(values: Any, read: Callable[[Tensor], Origin | None] = marks.origin_of) -> list[Origin | None]:
+    return [read(value) if isinstance(value, Tensor) else None for value in values]
 
 
 def _place(grads: Any, origins: list[Origin | None]) -> tuple[Any, ...]:
     return tuple(
         marks.placed(grad, origin) if origin is not None and isinstance(grad, Tensor) else grad
-        for grad, origin in zip(grads, [*origins, *[None] * len(grads)])
+        for grad, origin in zip(grads, [*origins, *[None] * len(grads)])  # noqa: B905
     )
 
 
 def _check(grads: Any, origins: list[Origin | None], operation: str, prefix: str) -> None:
     """Autograd moves a 0-dim gradient to where it belongs, and refuses any other."""
-    pairs = [(grad, origin) for grad, origin in zip(grads, origins) if origin is not None]
+    pairs = [(grad, origin) for grad, origin in zip(grads, origins) if origin is not None]  # noqa: B905
     for index, (grad, origin) in enumerate(pairs):
         actual = marks.peek(grad) if isinstance(grad, Tensor) else None
         if actual is not None and actual.gpu != origin.gpu and grad.dim() > 0:
@@ -44,8 +44,13 @@ def _check(grads: Any, origins: list[Origin | None], operation: str, prefix: str
 @handles("grad.get _grad.get")
 def _get_grad(call: Call, args: Args, kwargs: Kwargs) -> Any:
     grad = call.func(*args)
-    if grad is not None and marks.peek(grad) is None:
-        marks.mark(grad, marks.origin_of(args[0]))
+    if grad is None:
+        return None
+    owner, actual = marks.origin_of(args[0]), marks.peek(grad)
+    if actual is None:
+        marks.mark(grad, owner)
+    elif actual.gpu != owner.gpu and not actual.swapped:  # Autograd took over memory where CUDA would have copied.
+        grad.data = marks.placed(grad.detach(), owner)
     return grad
 
 
@@ -70,7 +75,7 @@ def _differentiate(call: Call, args: Args, kwargs: Kwargs) -> Any:
     results = call.func(*args, **kwargs)
     inputs = argument(args, kwargs, 1, "inputs")
     if isinstance(results, dict):
-        return dict(zip(results, _place(results.values(), _origins(inputs.values()))))
+        return dict(zip(results, _place(results.values(), _origins(inputs.values()))))  # noqa: B905
     return _place(results, _origins(inputs if isinstance(inputs, (tuple, list)) else [inputs]))
 
 
@@ -128,7 +133,8 @@ def apply(cls: Any, *args: Any, **kwargs: Any) -> Any:
     with marks.unobserved():
         for output in outputs:
             if isinstance(output, Tensor) and isinstance(output.grad_fn, cls._backward_cls):
-                output.grad_fn.__dict__["_sides"] = _origins(args), _origins(outputs)
+                # Only peek: inside a custom operator the mode is off, and the outputs get their marks later.
+                output.grad_fn.__dict__["_sides"] = _origins(args, marks.peek), _origins(outputs, marks.peek)
                 break
     return result
 

@@ -70,11 +70,20 @@ def _from_memory(original: Callable[..., Tensor], *args: Any, **kwargs: Any) -> 
         return _born(original(*args, **kwargs), False)
 
 
+def _nested(original: Callable[..., Tensor], parts: Any, *args: Any, device: Any = None, **kwargs: Any) -> Tensor:
+    with marks.unobserved():
+        first = next(marks.tensors_in(parts), None)
+        gpu = first is not None and marks.on_gpu(first) if device is None else context.claim(device, "nested_tensor")
+        return _born(original(parts, *args, device=marks.HOST if gpu else device, **kwargs), gpu)
+
+
 def _set(original: Callable[..., Any], tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
     """Storages are not compared: they all claim to be on the host, and loading builds tensors from them."""
     source = args[0] if args else kwargs.get("source")
     with marks.unobserved():
-        origin = marks.origin_of(tensor)
+        origin = marks.peek(tensor)
+        if origin is None:  # Made inside a call that the mode handles, which will mark the result.
+            return original(tensor, *args, **kwargs)
         if isinstance(source, Tensor) and marks.on_gpu(source) != origin.gpu:
             message = (
                 f'Attempted to set the storage of a tensor on device "{origin.device}" to a storage on different '
@@ -82,8 +91,7 @@ def _set(original: Callable[..., Any], tensor: Tensor, *args: Any, **kwargs: Any
             )
             faults.refuse("mixed", "set_", RuntimeError(message), [source if origin.gpu else tensor])
         result = original(tensor, *args, **kwargs)
-        if origin.gpu:
-            marks.mark_new(result, origin)
+        marks.mark_new(result, origin)
         return result
 
 
@@ -109,5 +117,6 @@ def install() -> None:
     replace(Tensor, "__init__", _init_tensor)
     wrap(Tensor, "set_", _set)
     wrap(torch, "from_numpy", _from_memory)
+    wrap(torch._C._nested, "nested_tensor", _nested)
     wrap(torch, "frombuffer", _from_memory)
     wrap(torch, "set_default_tensor_type", _set_default_type)

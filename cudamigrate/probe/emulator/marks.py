@@ -20,14 +20,19 @@ GPU = torch.device("cuda", 0)
 
 
 class Origin:
-    """The birth of a tensor, shared by everything computed from it on the same side."""
+    """The birth of a tensor, shared by everything computed from it on the same side.
 
-    __slots__ = ("frames", "gpu", "reported", "scalar")
+    `scalar`: it had no dimension. `reported`: a fault has named it. `swapped`: `.data =` changed a tensor's side
+    with it.
+    """
+
+    __slots__ = ("frames", "gpu", "reported", "scalar", "swapped")
 
     def __init__(self, gpu: bool, scalar: bool = False) -> None:
         self.gpu = gpu
         self.scalar = scalar
         self.reported = False
+        self.swapped = False
         self.frames = sites.capture()
 
     @property
@@ -72,7 +77,10 @@ def peek(tensor: Tensor) -> Origin | None:
 
 def origin_of(tensor: Tensor) -> Origin:
     """The tensor's mark. One whose birth was not seen counts as made here, on the host."""
-    storage = holder(tensor)
+    try:
+        storage: Any = tensor.untyped_storage()  # `holder`, without a call: this runs for every operand.
+    except (RuntimeError, ValueError, TypeError):
+        storage = holder(tensor)
     if storage is None:
         return backward.origin or Origin(False)
     origin: Origin | None = storage._origin

@@ -23,6 +23,7 @@ UNPLACED = """
 """
 """Functions that neither compare devices nor make a tensor that still needs a mark."""
 
+_PLAIN = (torch.Tensor,)
 _unplaced = frozenset(UNPLACED.split())
 _routes: dict[Any, tuple[Handler | None, Call]] = {}
 
@@ -42,10 +43,15 @@ def _route(func: Any) -> tuple[Handler | None, Call]:
     return route
 
 
+def _has_proxy(types: tuple[type, ...]) -> bool:
+    """Something that only behaves like a tensor, as when torch.fx traces."""
+    return not all(issubclass(kind, torch.Tensor) for kind in types)
+
+
 class Emulator(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Args = (), kwargs: Kwargs | None = None) -> Any:
         handler, call = _routes.get(func) or _route(func)
-        if handler is None:
+        if handler is None or (types and types != _PLAIN and _has_proxy(types)):
             return func(*args, **kwargs) if kwargs else func(*args)
         return handler(call, args, kwargs or {})
 
@@ -90,13 +96,13 @@ def _run_thread(original: Callable[..., Any], thread: threading.Thread) -> None:
         original(thread)
 
 
-def _stay_below(original: Callable[..., Any], *args: Any) -> Any:
-    """`set_default_device` wants the bottom of the stack, but must add its `device=` before the emulator looks."""
+def without(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Call a function with the mode off this thread's stack, and put it back at the bottom."""
     if _emulator not in _stack():
-        return original(*args)
+        return function(*args, **kwargs)
     _leave()
     try:
-        return original(*args)
+        return function(*args, **kwargs)
     finally:
         _enter()
 
@@ -105,6 +111,7 @@ def install() -> None:
     from . import boundary, indexing, missing, moves, own_checks  # noqa: F401  (they fill HANDLERS)
 
     wrap(threading.Thread, "_bootstrap_inner", _run_thread)
-    wrap(DeviceContext, "__enter__", _stay_below)
-    wrap(DeviceContext, "__exit__", _stay_below)
+    # `set_default_device` wants the bottom of the stack, but must add its `device=` before the emulator looks.
+    wrap(DeviceContext, "__enter__", without)
+    wrap(DeviceContext, "__exit__", without)
     _enter()

@@ -141,7 +141,7 @@ def cross(tensor: Tensor, gpu: bool, converted: Tensor | None = None) -> Tensor:
         return result
     if source.gpu and context.forked:
         faults.refuse("worker", "to", context.CudaError("CUDA error: initialization error"), [source])
-    if result is tensor:
+    if marks.holder(result) is marks.holder(tensor):
         result = tensor.to(copy=True)
     marks.mark(result, Origin(gpu, result.dim() == 0))
     if result.grad_fn is not None:
@@ -213,6 +213,7 @@ def _type(call: Call, args: Args, kwargs: Kwargs) -> Any:
 
 
 @handles("copy_ view_as expand_as reshape_as resize_as_ resize_as fill_ pad_sequence __deepcopy__")
+@handles("_nested_view_from_jagged")
 def _follow_first(call: Call, args: Args, kwargs: Kwargs) -> Any:
     first = next(marks.tensors_in(args[:1] or kwargs), None)
     return ordinary(call, args, kwargs) if first is None else call.execute(marks.origin_of(first), args, kwargs)
@@ -220,7 +221,17 @@ def _follow_first(call: Call, args: Args, kwargs: Kwargs) -> Any:
 
 @handles("data.set")
 def _set_data(call: Call, args: Args, kwargs: Kwargs) -> Any:
-    tensor = args[0]
-    if tensor.is_leaf and tensor.grad is not None:
-        marks.mark_new(tensor.grad, marks.origin_of(tensor))  # The gradient stays behind.
+    tensor, data = args
+    if isinstance(data, Tensor) and marks.on_gpu(data) != marks.on_gpu(tensor):
+        # The only way for a tensor and its gradient to end up on different sides.
+        marks.origin_of(data).swapped = True
+        if tensor.is_leaf and tensor.grad is not None:
+            marks.mark_new(tensor.grad, marks.origin_of(tensor))
+            marks.origin_of(tensor.grad).swapped = True
     return call.func(*args)
+
+
+@handles("indices _indices crow_indices col_indices ccol_indices row_indices")
+def _sparse_indices(call: Call, args: Args, kwargs: Kwargs) -> Any:
+    """A sparse tensor's mark is on its values; its indices may still be those of the tensor it was made from."""
+    return marks.placed(call.func(*args, **kwargs), marks.origin_of(args[0]))

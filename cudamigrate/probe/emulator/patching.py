@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 
@@ -21,6 +22,8 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     def wrapped(*args: Any, **kwargs: Any) -> Any:
         return wrapper(original, *args, **kwargs)
 
+    if isinstance(owner, ModuleType):  # So that pickle finds it.
+        wrapped.__module__, wrapped.__qualname__ = owner.__name__, name
     setattr(owner, name, wrapped)
 
 

@@ -75,7 +75,7 @@ def _check_devices(name: str, data: Tensor, states: list[Tensor], weights: list[
 
 
 def _check_layout(name: str, states: list[Tensor], weights: list[Tensor]) -> None:
-    for label, state in zip(("hx", "cx"), states):
+    for label, state in zip(("hx", "cx"), states):  # noqa: B905
         if not state.is_contiguous():
             faults.refuse("rnn-layout", name, RuntimeError(f"rnn: {label} is not contiguous"), [state])
     chunks = {getattr(marks.holder(weight), "_chunk", None) for weight in weights}

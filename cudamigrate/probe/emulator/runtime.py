@@ -111,7 +111,7 @@ _SHARED = {
     "current_stream": constant(_stream),
     "set_stream": _nothing,
     "memory_allocated max_memory_allocated memory_reserved max_memory_reserved": constant(0),
-    "memory_stats": lambda *args, **kwargs: collections.defaultdict(int),
+    "memory_stats memory_stats_as_nested_dict": lambda *args, **kwargs: collections.defaultdict(int),
     "empty_cache reset_peak_memory_stats reset_accumulated_memory_stats": _nothing,
 }
 _CUDA = {
@@ -127,7 +127,10 @@ _CUDA = {
     "is_bf16_supported is_tf32_supported": constant(True),
     "is_current_stream_capturing": constant(False),
     "mem_get_info": _started((MEMORY, MEMORY)),
-    "memory_cached max_memory_cached utilization memory_usage temperature power_draw clock_rate": constant(0),
+    "memory_cached max_memory_cached utilization memory_usage device_memory_used temperature power_draw clock_rate": constant(
+        0
+    ),
+    "get_per_process_memory_fraction": constant(1.0),
     "get_sync_debug_mode": constant(0),
     "memory_summary list_gpu_processes": constant(f"{NAME}: memory is not measured"),
     "memory_snapshot": lambda *args, **kwargs: [],
@@ -182,7 +185,7 @@ class _EitherSide(type):
 
 
 def _scatter(tensor: Tensor, devices: list[int], chunk_sizes: Any, dim: int, streams: Any) -> list[Tensor]:
-    return [part.to(device) for part, device in zip(tensor.chunk(len(devices), dim), devices)]
+    return [part.to(device) for part, device in zip(tensor.chunk(len(devices), dim), devices)]  # noqa: B905
 
 
 def _gather(tensors: list[Tensor], dim: int, destination: int | None) -> Tensor:
