@@ -20,14 +20,17 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from cudamigrate.errors import UsageError
+from cudamigrate.probe.config import VARIABLE, Config
 from cudamigrate.project import plan_project
 from cudamigrate.reports.terminal import Paint
 from cudamigrate.verification.payoff import reached_gpu
+from cudamigrate.verification.process import Launch, Launcher, Process, launch_process
 from cudamigrate.verification.text import render_text
 from cudamigrate.verification.trial import ended_alike
 from cudamigrate.verify import Options, Tree, Verifier
 
 CORPUS_SWITCHES = {"seed-cuda-attribute": ("--cuda",)}
+OTHER_KERNELS = {"ATEN_CPU_CAPABILITY": "default", "MKL_CBWR": "COMPATIBLE"}
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,9 @@ class Row:
     seconds: float | None = None
     findings: int | None = None
     default_device: str | None = None
+    gpu: str | None = None
+    loss_deviation: float | None = None
+    loss_tolerance: float | None = None
     reason: str = ""
     report: str = ""
 
@@ -102,11 +108,20 @@ def try_default_device(verifier: Verifier) -> str:
     return "runs" if reached_gpu(record) else "on host"
 
 
-def measure(program: Program, python: str, options: Options, baseline: bool) -> Row:
+def launch_with_other_kernels(launch: Launch) -> Process:
+    """Gives the emulated GPU a rounding of its own, as a real one has: no vector instructions, another BLAS path."""
+    if Config.load(launch.environment[VARIABLE]).device != "none":
+        launch = replace(launch, environment={**launch.environment, **OTHER_KERNELS})
+    return launch_process(launch)
+
+
+def measure(
+    program: Program, python: str, options: Options, baseline: bool = False, launcher: Launcher = launch_process
+) -> Row:
     try:
         started = time.monotonic()
         plan = plan_project(program.root, alone=True)
-        with program.verifier(python, options) as verifier:
+        with program.verifier(python, options, launcher=launcher) as verifier:
             migrated = verifier.original.with_files(plan.render())
             verdict = verifier.verify(migrated)
             seconds = time.monotonic() - started
@@ -122,6 +137,9 @@ def measure(program: Program, python: str, options: Options, baseline: bool) -> 
         seconds=seconds,
         findings=len(plan.findings),
         default_device=default_device,
+        gpu=verdict.gpu,
+        loss_deviation=verdict.agreement and verdict.agreement.largest_deviation,
+        loss_tolerance=verdict.agreement and verdict.agreement.tolerances[verdict.on_gpu.losses - 1],
         reason=verdict.reason,
         report=render_text(verdict, Paint()),
     )
@@ -162,15 +180,19 @@ def add_common_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("ids", nargs="*", help="only these programs; globs are allowed")
     parser.add_argument("--trees", type=Path, help="the folder that holds the manifest's programs")
     parser.add_argument("--python", default=sys.executable, help="the interpreter that has what they need")
+    parser.add_argument("--gpu", choices=("auto", "real", "emulated"), default="auto")
     parser.add_argument("--json", type=Path, help="also write the rows to this file")
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add_common_arguments(parser)
-    parser.add_argument("--gpu", choices=("auto", "real", "emulated"), default="auto")
     parser.add_argument("--baseline", action="store_true", help='add a column for set_default_device("cuda")')
+    parser.add_argument("--other-kernels", action="store_true", help="let the emulated GPU round differently (x86)")
     parser.add_argument("--why", action="count", default=0, help="say why a program is not verified; twice, in full")
+    parser.add_argument(
+        "--check", action="store_true", help="exit with 1 if a program without findings is not verified"
+    )
     parser.add_argument("--quick", action="store_true", help="skip the original's GPU run, which decides nothing")
     parser.add_argument("--jobs", "-j", type=int, default=1, help="programs at a time, each one run at a time")
     parser.add_argument("--timeout", type=float, default=300, help="seconds for each run")
@@ -184,10 +206,11 @@ def main() -> None:
     width = max(len("program"), *(len(program.id) for program in programs))
     print(f"| {'program':<{width}} | {' | '.join(columns)} |")
     print(f"|{'|'.join('-' * (size + 2) for size in (width, *map(len, columns)))}|", flush=True)
+    launcher = launch_with_other_kernels if args.other_kernels else launch_process
     rows = []
     with ThreadPoolExecutor(args.jobs) as pool:
         run = pool.map if args.jobs > 1 else map
-        for row in run(lambda program: measure(program, args.python, options, args.baseline), programs):
+        for row in run(lambda program: measure(program, args.python, options, args.baseline, launcher), programs):
             rows.append(row)
             cells = (cell(row).ljust(len(title)) for title, cell in columns.items())
             print(f"| {row.id:<{width}} | {' | '.join(cells)} |", flush=True)
@@ -196,7 +219,8 @@ def main() -> None:
     print(f"\n{summary(rows)}")
     if args.json:
         args.json.write_text(json.dumps([asdict(row) for row in rows], indent=2) + "\n")
+    return int(args.check and any(row.verdict != "verified" and not row.findings for row in rows))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -13,6 +13,7 @@ from typing import Any
 from cudamigrate.verification.baseline import Baseline, find_baseline
 from cudamigrate.verification.changes import Changes
 from cudamigrate.verification.command import Command
+from cudamigrate.verification.cuts import parting_step
 from cudamigrate.verification.options import Options
 from cudamigrate.verification.process import Launcher, launch_process
 from cudamigrate.verification.record import Record
@@ -128,6 +129,17 @@ class Verifier:
             gpu = start(baseline.spec, self.options.gpu)
         self._progress("running the migrated code")
         cpu = start(baseline.spec, "none")
+        budget = self._first_spec.budget
+        if (
+            budget
+            and not budget.blind
+            and cpu.result().finished
+            and parting_step(baseline.record, cpu.result()) is not None
+        ):
+            gpu.cancel()
+            self._first_spec = replace(self._first_spec, budget=replace(budget, blind=True))
+            self._baseline, self._repeats = None, {}
+            return replace(self.verify(changes.migrated), seconds=time.monotonic() - started)
         gpu.result()  # One GPU may not hold two runs.
         original_gpu = None
         if self.options.original_on_gpu:

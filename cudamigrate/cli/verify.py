@@ -89,19 +89,19 @@ def command(
 
 
 def _migrate(root: Path, show_diff: bool) -> dict[str, bytes]:
-    from cudamigrate.errors import UsageError
+    from cudamigrate.probe.events import Site
     from cudamigrate.project import plan_project
     from cudamigrate.reports.patch import show_patch
     from cudamigrate.reports.terminal import Paint, printable
+    from cudamigrate.verification.tree import Tree
 
     plan = plan_project(root, alone=True)
-    if plan.problems:
-        problems = [f"{one.file}{f':{one.line}' if one.line else ''}: {one.cause}" for one in plan.problems]
-        raise UsageError(
-            "\n".join([*problems, "repair these files, or list them under `exclude` in [tool.cudamigrate]"])
-        )
+    for problem in plan.problems:
+        place = f"{problem.file}:{problem.line}" if problem.line else problem.file
+        print(printable(f"{place}: not migrated: {problem.cause}"), file=sys.stderr)
     if show_diff and plan.changes:
         print(show_patch(plan, paint=Paint.on(sys.stdout), base=root), flush=True)
     for finding in plan.findings:
-        print(printable(f"{finding.file}:{finding.line}: not migrated: {finding.reason}"), file=sys.stderr)
+        location = Tree(root).locate(Site(finding.file, finding.line))
+        print(printable(f"{location}: not migrated: {finding.reason}"), file=sys.stderr)
     return plan.render()

@@ -14,7 +14,7 @@ from . import events, loading
 from .budget import Budget, Progress
 from .config import VARIABLE, Config
 from .files import FileGuard
-from .hooks import after_import
+from .hooks import Replacement, after_import
 from .instrument import Coverage, Forgiveness, Instrumenter
 from .journal import Journal
 from .project import Project
@@ -28,6 +28,11 @@ def start() -> Probe | None:
     probe = Probe(Config.load(path))
     probe.install()
     return probe
+
+
+def _keep_gpus_hidden(putenv: Any, name: str | bytes, value: str | bytes) -> None:
+    if os.fsdecode(name) != "CUDA_VISIBLE_DEVICES":
+        putenv(name, value)
 
 
 class Probe(events.Listener):
@@ -52,6 +57,8 @@ class Probe(events.Listener):
             loading.import_from_copy(guard.relocate)
         if config.record:
             seed_everything(self.project)
+        if config.device in ("none", "emulated"):
+            Replacement(os, "putenv", _keep_gpus_hidden)
         if config.skew_clock:
             skew_clocks(self.project)
         self._add_passes()

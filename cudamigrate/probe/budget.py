@@ -47,11 +47,14 @@ class _Thread(threading.local):
 
 
 class Budget:
-    """A `gentle` budget cuts only the innermost training loops, for programs that count on the rest."""
+    """A `gentle` budget cuts only the innermost training loops, for programs that count on the rest.
 
-    def __init__(self, progress: Progress, journal: Journal, steps: int, gentle: bool = False) -> None:
+    A `blind` one does not look at what a loop goes over, for ports that changed that.
+    """
+
+    def __init__(self, progress: Progress, journal: Journal, steps: int, gentle: bool, blind: bool) -> None:
         self._progress, self._journal = progress, journal
-        self._steps, self._gentle = steps, gentle
+        self._steps, self._gentle, self._blind = steps, gentle, blind
         self._cut_before: set[tuple[str, int]] = set()
         self._training_cuts = 0
         self._may_train = False
@@ -98,7 +101,7 @@ class Budget:
                 continue
             effort_seen = progress.effort
             if length == -1:
-                length = _length(iterable)
+                length = None if self._blind else _length(iterable)
             if done == length:
                 continue
             is_outer = self._training_cuts != training_cuts
@@ -106,7 +109,7 @@ class Budget:
             if done == done_then:
                 if self._has_trained_enough(site, steps, done, length, is_outer):
                     break
-            elif type(iterable).__name__ in _CONTAINERS and (length or 0) <= _LAYERS:
+            elif type(iterable).__name__ in _CONTAINERS and (_length(iterable) or 0) <= _LAYERS:
                 continue
             elif self._has_idled_enough(site, steps, effort_seen - effort_then, done - done_then, length):
                 break
@@ -115,12 +118,17 @@ class Budget:
         self._training_cuts += bool(steps)
         self._cut_before.add(site)
         # Code under `if (i + 1) % 1000 == 0` or `if epoch == last` runs in the last iteration.
-        skips_to_last = isinstance(iterable, range) and bool(steps) and not self._gentle
-        if not (skips_to_last and done + 1 == length):
-            seconds_saved = length and (time.monotonic() - started) / done * (length - done)
-            self._journal.write(
-                "cut", site=site, done=done, length=length, trains=bool(steps), seconds_saved=seconds_saved
-            )
+        skips_to_last = isinstance(iterable, range) and bool(steps) and not self._gentle and not self._blind
+        self._journal.write(
+            "cut",
+            site=site,
+            step=progress.steps,
+            done=done,
+            length=length or _length(iterable),
+            trains=bool(steps),
+            skips_to_last=skips_to_last,
+            seconds_each=(time.monotonic() - started) / done,
+        )
         if skips_to_last and isinstance(iterable, range):
             yield iterable[-1]
 

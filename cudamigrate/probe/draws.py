@@ -37,6 +37,7 @@ _FOLLOWERS = frozenset(
 _DROPOUT_ARGUMENT = {"scaled_dot_product_attention": 4, "multi_head_attention_forward": 10}
 RANDOM = _FACTORIES | _FILLS | _DROPOUTS | _FOLLOWERS | RECURRENT | frozenset(_DROPOUT_ARGUMENT)
 _PLACING = frozenset({"to", "cuda", "type", "empty", "zeros", "ones", "full"})
+NOTED_ON_CPU = _FACTORIES | _FILLS | _PLACING | {"normal"}
 
 
 class Draws:
@@ -44,7 +45,8 @@ class Draws:
         self._project, self._journal, self._is_trained = project, journal, is_trained
         self._told: set[object] = set()
         self._twins: dict[int, tuple[torch.Generator, int, torch.Generator]] = {}
-        self._recent: deque[tuple[weakref.ref[torch.Tensor], str]] = deque(maxlen=4)
+        self._recent: deque[tuple[weakref.ref[torch.Tensor], str, object]] = deque(maxlen=4)
+        self._has_moved_weights = False
 
     def _tell(self, event: str, **fields: Any) -> None:
         key = event, self._project.site(), *fields.values()
@@ -55,15 +57,17 @@ class Draws:
     def note_placed(self, name: str, result: Any) -> None:
         """Remember a blank tensor that was just put somewhere: filling it is a random factory spelled in two calls."""
         if name in _PLACING and isinstance(result, torch.Tensor):
-            self._recent.append((weakref.ref(result), "factory"))
+            self._recent.append((weakref.ref(result), "factory", self._project.site()))
 
     def note_data(self, owner: Any, data: Any) -> None:
         if isinstance(owner, torch.nn.Parameter) and not self._is_trained(owner):
-            self._recent.append((weakref.ref(data), "weights"))
+            self._recent.append((weakref.ref(data), "weights", self._project.site()))
 
-    def note_on_cpu(self, name: str, kwargs: dict[str, Any]) -> None:
-        """A factory that names a device already in the original was not put there by the migration."""
-        if (name in _FACTORIES or name in _PLACING or name == "normal") and kwargs.get("device") is not None:
+    def note_on_cpu(self, name: str, args: Any, kwargs: dict[str, Any]) -> None:
+        """What the original places on a device already, or initialises after a move, is not the migration's doing."""
+        moves = name == "cuda" or (name == "to" and any(isinstance(arg, (str, torch.device)) for arg in args[1:2]))
+        self._has_moved_weights |= moves and isinstance(args[0], torch.nn.Parameter)
+        if (name in _FILLS and self._has_moved_weights) or (name not in _FILLS and kwargs.get("device") is not None):
             self._tell("placed_factory")
 
     def _kind(self, name: str, operands: list[torch.Tensor]) -> str:
@@ -74,7 +78,8 @@ class Draws:
         target = operands[0]
         if isinstance(target, torch.nn.Parameter):
             return "follower" if self._is_trained(target) else "weights"
-        recent = next((kind for tensor, kind in self._recent if tensor() is target), None)
+        here = self._project.site()
+        recent = next((kind for tensor, kind, site in self._recent if tensor() is target and site == here), None)
         return recent or ("weights" if _is_initialising() else "follower")
 
     def run(self, func: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:

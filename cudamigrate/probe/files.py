@@ -20,7 +20,7 @@ from typing import Any
 from .config import Config
 from .hooks import Replacement, after_import
 
-_READERS = ("stat", "readlink", "access", "listdir", "scandir", "chdir", "mkdir", "rmdir")
+_READERS = ("readlink", "listdir", "scandir", "chdir", "mkdir", "rmdir")
 _CHANGERS = ("truncate", "chmod", "utime")
 _CAPABILITIES = (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks, os.supports_effective_ids)
 _WRITING_FLAGS = os.O_WRONLY | os.O_RDWR
@@ -62,7 +62,7 @@ class FileGuard:
                 return shadow
         return path
 
-    def _for_writing(self, path: str, keep_content: bool = True) -> str:
+    def _for_writing(self, path: str, keep_content: bool = True, even_new: bool = False) -> str:
         path = self._inside(path)
         place = self._place(path)
         if place.startswith(self._scratch) and not os.path.islink(place):
@@ -74,7 +74,8 @@ class FileGuard:
             place = self._shadows + target
             if os.path.exists(place):
                 return place
-        if not os.path.isfile(target):
+        is_new = even_new and not os.path.lexists(target) and os.path.isdir(os.path.dirname(target))
+        if not os.path.isfile(target) and not is_new:
             return path
         os.makedirs(os.path.dirname(place), exist_ok=True)
         private = f"{place}.{os.getpid()}.copy"
@@ -129,6 +130,8 @@ class FileGuard:
         def move(plain: Any, src: Any, dst: Any, **kwargs: Any) -> Any:
             if not kwargs:
                 src, dst = self._send(src, self._for_removing), self._send(dst, self._for_removing)
+                if os.fsdecode(src).startswith(self._shadows):
+                    dst = self._send(dst, self._for_writing, False, True)
             return plain(src, dst, **kwargs)
 
         def lstat(plain: Any, path: Any, *, dir_fd: int | None = None) -> Any:
@@ -147,6 +150,7 @@ class FileGuard:
         wrappers: dict[str, Callable[..., Any]] = {"open": open_descriptor, "remove": remove, "unlink": remove}
         wrappers.update(rename=move, replace=move, lstat=lstat)
         wrappers.update(dict.fromkeys(_READERS, self._first_argument(self.relocate)))
+        wrappers.update(dict.fromkeys(("stat", "access"), self._first_argument(self._for_reading)))
         wrappers.update(dict.fromkeys(_CHANGERS, self._first_argument(self._for_writing)))
         for name, wrapper in wrappers.items():
             replacement = Replacement(os, name, wrapper)
@@ -166,10 +170,10 @@ class FileGuard:
         return call
 
     def _guard_torch(self, torch: Any) -> None:
-        """`torch.save` and TorchScript open their files in C++."""
+        """They open their files in C++. A new checkpoint outside is kept back too, or the next run would resume."""
 
         def save(plain: Any, obj: Any, f: Any, *args: Any, **kwargs: Any) -> Any:
-            return plain(obj, self._send(f, self._for_writing, False), *args, **kwargs)
+            return plain(obj, self._send(f, self._for_writing, False, True), *args, **kwargs)
 
         Replacement(torch, "save", save)
         Replacement(torch.jit, "save", save)

@@ -1,7 +1,8 @@
-"""Let a program that insists on CUDA run on the CPU, so that it can be its migration's baseline."""
+"""The runs without a GPU: hide any that there is, and let an original that insists on CUDA run all the same."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,15 @@ import torch
 from .hooks import Replacement
 
 _LEGACY_TYPES = ("Float", "Double", "Half", "BFloat16", "Long", "Int", "Short", "Char", "Byte", "Bool")
+
+
+def hide_gpus() -> None:
+    """CUDA_VISIBLE_DEVICES is not enough: many programs set it themselves, and a Mac has a GPU of another kind."""
+    for name in ("cuda", "accelerator", "backends.mps", "mps", "xpu"):
+        module = sys.modules.get(f"torch.{name}")
+        for function, answer in (("is_available", False), ("device_count", 0)):
+            if module is not None and hasattr(module, function):
+                Replacement(module, function, lambda plain, answer=answer: answer)
 
 
 def _is_cuda(device: Any) -> bool:

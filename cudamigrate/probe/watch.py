@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import functools
 import threading
@@ -13,10 +14,10 @@ from torch.overrides import TorchFunctionMode
 
 from .budget import Progress
 from .config import Config
-from .draws import RANDOM, Draws
+from .draws import NOTED_ON_CPU, RANDOM, Draws
 from .hooks import Replacement
 from .journal import Journal
-from .no_gpu import IgnoredMoves
+from .no_gpu import IgnoredMoves, hide_gpus
 from .noise import DISTURBED, Noise
 from .project import Project
 from .recorder import Recorder
@@ -78,8 +79,8 @@ class Watch(TorchFunctionMode):
         if self._has_gpu:
             self._draws.note_placed(name, result)
             self._work.count(name, args, kwargs, result, flops)
-        elif kwargs:
-            self._draws.note_on_cpu(name, kwargs)
+        elif name in NOTED_ON_CPU:
+            self._draws.note_on_cpu(name, args, kwargs)
         if self._noise is not None and name in DISTURBED:
             self._noise.disturb(name, result)
         return result
@@ -166,10 +167,11 @@ def _notice_scripts(project: Project, journal: Journal) -> None:
         kind.__call__ = call  # type: ignore[method-assign, assignment]
 
 
-def _examine_gpu(journal: Journal) -> None:
+def _examine_gpu(journal: Journal, recorder: Recorder) -> None:
     """At exit, since a process that has started CUDA cannot fork workers that use it."""
-    computes = (torch.arange(4.0, device="cpu").cuda() * 3).sum().item() == 18
-    journal.write("gpu", name=torch.cuda.get_device_name(), computes=computes)
+    with recorder.quietly(), contextlib.suppress(RuntimeError):  # After a failed kernel every call raises.
+        computes = (torch.arange(4.0, device="cpu").cuda() * 3).sum().item() == 18
+        journal.write("gpu", name=torch.cuda.get_device_name(), computes=computes)
 
 
 def watch(config: Config, device: str, project: Project, journal: Journal, progress: Progress) -> None:
@@ -178,10 +180,12 @@ def watch(config: Config, device: str, project: Project, journal: Journal, progr
     mode = Watch(config, device, project, journal, progress)
     mode.recorder.install()
     mode.follow_threads()
-    if device != "none":
+    if device == "none":
+        hide_gpus()
+    else:
         mode.follow_recomputation()
     if device == "real":
         _pin_precision()
         _notice_scripts(project, journal)
-        mode.recorder.at_exit.insert(0, lambda: _examine_gpu(journal))
+        atexit.register(_examine_gpu, journal, mode.recorder)
     mode.__enter__()  # type: ignore[no-untyped-call]

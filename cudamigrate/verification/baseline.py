@@ -1,16 +1,18 @@
 """Run the original, under the tightest budget that it survives."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from cudamigrate.errors import UsageError
 from cudamigrate.verification.record import Record
-from cudamigrate.verification.runner import Budget, Spec
+from cudamigrate.verification.runner import Spec
 
 NO_TORCH = "No module named 'torch'"
 _AFFORDABLE_SECONDS = 15
 """Loops that would take no longer are run in full when cutting them breaks the program."""
 _MOST_FORGIVEN = 3
+_UNPARSABLE = ("SyntaxError", "IndentationError", "TabError")
 
 
 @dataclass(frozen=True)
@@ -27,21 +29,23 @@ class Baseline:
 
 
 def find_baseline(run: Callable[[Spec], Record], spec: Spec) -> Baseline:
-    """Raises `UsageError` if the command's Python has no torch."""
+    """Raises `UsageError` if the command's Python has no torch, or cannot parse the program."""
     first = run(spec)
     if first.torch is None and first.status and NO_TORCH in first.stderr + first.stdout:
         raise UsageError(no_torch(first))
+    if first.error and first.error.type in _UNPARSABLE and not first.losses:
+        raise UsageError(f"the original does not parse: {first.error.message}")
     if not _is_broken(first) or not first.cuts or spec.budget is None:
         return Baseline(first, spec)
 
-    savings = [cut.seconds_saved for cut in first.cuts]
+    saved = sum(math.inf if cut.left_out is None else cut.left_out * cut.seconds_each for cut in first.cuts)
     patience = min(spec.timeout, 2 * first.seconds + 2 * _AFFORDABLE_SECONDS)
-    if None not in savings and sum(filter(None, savings)) < _AFFORDABLE_SECONDS:
+    if saved < _AFFORDABLE_SECONDS:
         full = run(replace(spec, budget=None, timeout=patience))
         if full.status is not None:
             return Baseline(full, replace(spec, budget=None))
 
-    gentler = replace(spec, budget=Budget(spec.budget.steps, gentle=True))
+    gentler = replace(spec, budget=replace(spec.budget, gentle=True))
     second = run(replace(gentler, timeout=patience))
     if second.status is not None and (not _is_broken(second) or not second.cuts):
         return Baseline(second, gentler)

@@ -23,6 +23,10 @@ class Difference:
     def is_numerical(self) -> bool:
         return self.aspect not in ("keys", "printed")
 
+    def precedes(self, step: int) -> bool:
+        """Whether it stands even if nothing from this step on can be compared."""
+        return self.aspect == "keys" or (self.step is not None and self.step < step)
+
 
 @dataclass
 class Comparison:

@@ -11,6 +11,7 @@ from cudamigrate.probe.events import Site
 from cudamigrate.verification.record import Model, Observation, Record, Values
 
 Aspect = Literal["loss", "output", "weights"]
+_NEAR = 1e-3
 
 
 @dataclass(frozen=True)
@@ -85,15 +86,25 @@ def pair_outputs(expected: Record, actual: Record) -> tuple[list[Pair], int]:
         groups[seen.step, *(values.shape for values in seen.values)][1].append(seen)
     matches = []
     for wanted, found in groups.values():
-        if len(wanted) != len(found):
-            by_content = {seen.values: seen for seen in found}
-            same = [(index, seen, by_content[seen.values]) for index, seen in wanted if seen.values in by_content]
-            if len(same) >= min(len(wanted), len(found)):
-                matches += same
-                continue
-        matches += [(index, seen, other) for (index, seen), other in zip(wanted, found, strict=False)]
+        places = _line_up([seen for _, seen in wanted], found)
+        matches += [(*wanted[first], found[second]) for first, second in places]
     matches.sort(key=lambda match: match[0])
     return list(_observed("output", matches, expected.outputs)), len(expected.outputs) - len(matches)
+
+
+def _line_up(wanted: Sequence[Observation], found: Sequence[Observation]) -> list[tuple[int, int]]:
+    if len(wanted) > len(found):
+        return [(first, second) for second, first in _line_up(found, wanted)]
+    for limit in (0.0, _NEAR) if len(wanted) < len(found) else ():
+        rest = iter(enumerate(found))
+        places = [next((place for place, other in rest if _gap(seen, other) <= limit), -1) for seen in wanted]
+        if -1 not in places:
+            return list(enumerate(places))
+    return [(place, place) for place in range(len(wanted))]
+
+
+def _gap(first: Observation, second: Observation) -> float:
+    return max(map(deviation, first.values, second.values), default=0.0)
 
 
 def pair_models(expected: Record, actual: Record) -> list[tuple[str, Model, Model | None]]:

@@ -23,6 +23,8 @@ class Launch:
     environment: Mapping[str, str]
     stdout: Path
     stderr: Path
+    shield: Sequence[str] = ()
+    """Words to put before `argv`."""
 
 
 class Process(Protocol):
@@ -43,7 +45,7 @@ def launch_process(launch: Launch) -> Process:
     with launch.stdout.open("wb") as stdout, launch.stderr.open("wb") as stderr:
         try:
             return subprocess.Popen(
-                launch.argv,
+                [*launch.shield, *launch.argv],
                 cwd=launch.cwd,
                 env=launch.environment,
                 stdin=subprocess.DEVNULL,

@@ -6,7 +6,7 @@ Files are named from the project's root, and a notebook's lines are those of `So
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -63,10 +63,18 @@ class Cut:
     """A loop that the budget ended early."""
 
     site: Site
+    step: int
+    """The steps that the program had taken."""
     done: int
     length: int | None
     trains: bool
-    seconds_saved: float | None
+    skips_to_last: bool
+    """Whether the last iteration was run after all."""
+    seconds_each: float
+
+    @property
+    def left_out(self) -> int | None:
+        return None if self.length is None else self.length - self.done - self.skips_to_last
 
 
 @dataclass(frozen=True)
@@ -190,7 +198,7 @@ class Record:
             case "unmodelled" if (event["what"], site) not in self.unmodelled:
                 self.unmodelled.append((event["what"], site))
             case "cut" if site:
-                self.cuts.append(Cut(site, event["done"], event["length"], event["trains"], event["seconds_saved"]))
+                self.cuts.append(Cut(site, *(event[part.name] for part in fields(Cut)[1:])))
             case "draw":
                 self.draws.append(Draw(event["kind"], event["operation"], site))
             case "work":
@@ -214,19 +222,19 @@ def _events(path: Path) -> Iterator[Event]:
                 yield json.loads(line)
 
 
-def _site(fields: list[Any] | None) -> Site | None:
-    return Site(*fields) if fields else None
+def _site(data: list[Any] | None) -> Site | None:
+    return Site(*data) if data else None
 
 
 def _sites(stack: list[list[Any]]) -> tuple[Site, ...]:
-    return tuple(Site(*fields) for fields in stack)
+    return tuple(Site(*data) for data in stack)
 
 
-def _values(fields: Event) -> Values:
-    samples, moments = tuple(map(float, fields["samples"])), tuple(fields.get("moments", ()))
-    return Values(tuple(fields["shape"]), fields["dtype"], fields["digest"], samples, moments)
+def _values(data: Event) -> Values:
+    samples, moments = tuple(map(float, data["samples"])), tuple(data.get("moments", ()))
+    return Values(tuple(data["shape"]), data["dtype"], data["digest"], samples, moments)
 
 
-def _fault(fields: Event) -> Fault:
-    strays = tuple(map(_sites, fields["strays"]))
-    return Fault(fields["kind"], fields["operation"], fields["message"], _sites(fields["stack"]), strays)
+def _fault(data: Event) -> Fault:
+    strays = tuple(map(_sites, data["strays"]))
+    return Fault(data["kind"], data["operation"], data["message"], _sites(data["stack"]), strays)

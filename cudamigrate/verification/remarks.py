@@ -78,15 +78,17 @@ def placement_notes(gpu: Record) -> Iterator[Remark]:
         yield Remark("model-on-host", f"trained, but on the host at the end: {', '.join(stayed)}")
 
 
-def judge_draws(gpu: Record, original: Record, changes: Changes, allowed: bool) -> tuple[list[Remark], list[Remark]]:
+def judge_draws(
+    gpu: Record, originals: Sequence[Record], changes: Changes, allowed: bool
+) -> tuple[list[Remark], list[Remark]]:
     """Failures and notes. Aligning the draws must not hide that the migration changed the seeded numbers."""
     failures: list[Remark] = []
     aligned: list[Site] = []
+    placed = {site for record in originals for site in record.sites["placed_factory"]}
+    placed.update(draw.site for record in originals for draw in record.draws if draw.site)
     for draw in gpu.draws:
         origins = changes.origins(draw.site) if draw.site else []
-        was_there = any(site in original.sites["placed_factory"] for site in origins)
-        was_moved = draw.kind == "weights" and original.sites["ignored_move"]
-        if draw.kind == "follower" or was_there or was_moved or allowed:
+        if draw.kind == "follower" or placed.intersection(origins) or allowed:
             aligned += [draw.site] if draw.site else []
         elif not failures:
             what = "initial weights" if draw.kind == "weights" else "its numbers"
@@ -101,8 +103,7 @@ def judge_draws(gpu: Record, original: Record, changes: Changes, allowed: bool) 
 
 def baseline_limits(baseline: Baseline, tree: Tree) -> Iterator[Remark]:
     record = baseline.record
-    if record.cuts:
-        first = {cut.site: cut for cut in reversed(record.cuts)}
+    if first := {cut.site: cut for cut in reversed(record.cuts) if cut.left_out != 0}:
         details = [
             f"{tree.locate(site)}: ended after {cut.done}{f' of {cut.length:,}' if cut.length else ''} iterations"
             for site, cut in sorted(first.items())

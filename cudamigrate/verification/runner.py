@@ -18,6 +18,7 @@ from cudamigrate.verification import scratch
 from cudamigrate.verification.command import Command, notebook_cells, probed_environment
 from cudamigrate.verification.process import Launch, Launcher, launch_process, supervise
 from cudamigrate.verification.record import Record
+from cudamigrate.verification.shield import shielding
 from cudamigrate.verification.tree import Tree
 
 Device = Literal["none", "emulated", "real", "auto"]
@@ -27,8 +28,11 @@ _CUDA_TAG = re.compile(rb"[X\x8c]\x06(\x00\x00\x00)?cuda:\d")  # A pickled strin
 
 @dataclass(frozen=True)
 class Budget:
+    """`probe.budget.Budget` explains the fields."""
+
     steps: int
     gentle: bool = False
+    blind: bool = False
 
 
 @dataclass(frozen=True)
@@ -157,7 +161,8 @@ class Runner:
         if "PYTHONPATH" in environment:
             environment["PYTHONPATH"] = relocate(environment["PYTHONPATH"])
         environment = probed_environment(environment, argv[0], folder / "probe.json")
-        return Launch(argv, cwd, environment, folder / "stdout", folder / "stderr")
+        shield = shielding([Path(alias) for alias in aliases], folder)
+        return Launch(argv, cwd, environment, folder / "stdout", folder / "stderr", shield)
 
     def _environment(self, device: Device) -> dict[str, str]:
         defaults = {"OMP_NUM_THREADS": str(self._threads), "PYTHONHASHSEED": "0"}

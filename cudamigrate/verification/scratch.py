@@ -5,6 +5,7 @@ import fcntl
 import os
 import shutil
 import stat
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +16,7 @@ COPIED_FILES = 2_000
 """The smallest files are copied, up to these totals. The probe copies any other when the program writes to it."""
 _CODE = (".py", ".ipynb", ".sh", ".toml", ".cfg", ".ini")
 _CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".ipynb_checkpoints", ".hypothesis"}
+_CROWD = 100
 _ANCESTORS = 3
 _SIBLINGS = 500
 _FICLONE = 0x40049409
@@ -54,9 +56,10 @@ class Layout:
                     layout.folders.append(name)
                     pending.append(name)
         total = 0
-        for index, name in enumerate(sorted(sizes, key=sizes.__getitem__)):
-            total += sizes[name]
-            is_small = total <= COPIED_BYTES and index < COPIED_FILES
+        crowd = Counter(map(os.path.dirname, sizes))  # A data set's many files give way to logs and checkpoints.
+        for name in sorted(sizes, key=lambda name: (crowd[os.path.dirname(name)] > _CROWD, sizes[name])):
+            is_small = total + sizes[name] <= COPIED_BYTES and len(layout.copied) < COPIED_FILES
+            total += sizes[name] * is_small
             in_git = ".git" in name.split(os.sep) and "objects" not in name.split(os.sep)
             (layout.copied if is_small or in_git or name.endswith(_CODE) else layout.linked).append(name)
         return layout

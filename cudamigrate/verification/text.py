@@ -64,10 +64,11 @@ def _evidence(verdict: Verdict, paint: Paint) -> Iterator[str]:
         first, last = agreement.tolerances[0], agreement.tolerances[verdict.on_gpu.losses - 1]
         span = f"{first:.1e}" if first == last else f"{first:.1e} rising to {last:.1e}"
         basis = "measured with rounding noise" if agreement.measured else "16 units of the last place"
-        gap = f"differ by at most {agreement.largest_deviation:.1e}" if agreement.largest_deviation else "are equal"
-        yield f"  the losses {gap}; the tolerance is {span} ({basis})"
-    if verdict.gpu == "real":
-        yield "  TF32 was off, and the GPU's random draws were made on the host"
+        yield f"  the tolerance for losses is {span} ({basis})"
+        if (gap := agreement.largest_deviation) is not None:
+            yield f"  the losses differ by at most {gap:.1e}" if gap else "  the losses are equal"
+    if verdict.gpu in ("real", "stand-in"):
+        yield "  TF32 was off, and the device's random draws were made on the host"
 
 
 def _waits(transfers: float, synchronisations: float) -> str:

@@ -1,5 +1,6 @@
 """Judge one migration against the original's baseline, making more runs only where the first ones leave a question."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
@@ -9,6 +10,7 @@ from cudamigrate.verification import payoff, remarks
 from cudamigrate.verification.baseline import Baseline
 from cudamigrate.verification.changes import Changes
 from cudamigrate.verification.compare import Comparison, Difference, compare
+from cudamigrate.verification.cuts import changed_length, parting_step
 from cudamigrate.verification.options import Options
 from cudamigrate.verification.printed import Slack
 from cudamigrate.verification.record import Record
@@ -16,6 +18,7 @@ from cudamigrate.verification.runner import Runner
 from cudamigrate.verification.tolerance import NOISE_LEVELS, Tolerance, floor
 from cudamigrate.verification.verdict import Agreement, Compared, Remark, RunSummary, Verdict
 
+_ABOUT_PLACEMENT = re.compile("device|cuda|cudnn", re.IGNORECASE)
 _CUDA_CHECKPOINT = "deserialize object on a CUDA device"
 
 
@@ -42,7 +45,7 @@ class Trial:
         self._migrated = changes.migrated
         self._spec = replace(baseline.spec, ignore_moves=False)
         self._slack = Slack()
-        self._repeats_itself = True
+        self._comparable = True
         self._tolerance = Tolerance()
         self._failures: list[Remark] = []
         self._doubts: list[Remark] = []
@@ -56,7 +59,7 @@ class Trial:
         on_gpu = Comparison()
         has_gpu = gpu.device != "none" or gpu.torch is None
         if has_gpu:
-            on_gpu = self._judge_gpu(cpu, gpu)
+            on_gpu = self._judge_gpu(cpu, gpu, original_gpu)
         else:
             self._doubt("no-gpu", "--gpu real was asked for, but PyTorch sees no GPU; use --gpu emulated")
         if not self._failures and not self._doubts and not (on_cpu.informative and on_gpu.informative):
@@ -73,7 +76,9 @@ class Trial:
         if has_gpu:
             runs.append(RunSummary("migrated", "gpu", self._gpu_result(gpu, on_gpu), gpu.seconds, _curve(gpu)))
         tolerances = [max(floor(_dtype(cpu)), self._tolerance.at_step(loss.step)) for loss in cpu.losses]
-        agreement = Agreement(on_gpu.largest_loss_deviation, tuple(tolerances), self._tolerance.measured)
+        agreement = Agreement(
+            on_gpu.largest_loss_deviation if on_gpu.losses else None, tuple(tolerances), self._tolerance.measured
+        )
         return Verdict(
             command=self._runner.command.argv,
             gpu=_kind_of_gpu(gpu),
@@ -87,7 +92,7 @@ class Trial:
             same_on_cpu=same_on_cpu,
             on_cpu=_compared(on_cpu),
             on_gpu=_compared(on_gpu),
-            agreement=agreement if on_gpu.losses else None,
+            agreement=agreement if on_gpu.losses or (self._tolerance.measured and tolerances) else None,
             payoff=payoff.assess(gpu, self._migrated) if ended_alike(cpu, gpu) and payoff.reached_gpu(gpu) else None,
             runs=tuple(runs),
             faults=tuple(gpu.faults),
@@ -146,20 +151,17 @@ class Trial:
             self._progress("running the original again, to see whether it repeats itself")
             drift = against(self._repeat_original(False)).numerical
             if drift:
-                self._repeats_itself = False
+                self._comparable = False
                 location = self._changes.original.locate(drift.site)
                 text = f"the original does not repeat itself: in a second run, {drift.text}"
                 hint = "a seed taken from the clock or the system, or a race between threads, does this"
                 self._doubts.append(Remark("not-repeatable", text, location, drift.step, (hint,)))
-                result.differences = [
-                    one
-                    for one in result.differences
-                    if one.aspect == "keys" or (one.is_numerical and (one.step or 0) < (drift.step or 0))
-                ]
+                result.differences = [one for one in result.differences if one.precedes(drift.step or 0)]
         elif result.printed:
             self._progress("running the original again, to see which printed lines vary")
             self._slack.learn(original.stdout, self._repeat_original(True).stdout)
             result = against(cpu)
+        self._weigh_cuts(cpu, result)
         self._fail("on the CPU", result.differences)
         if result.added_lines and not result.differences:
             text = f"the migrated code prints {count(len(result.added_lines), 'line')} that the original does not"
@@ -167,28 +169,51 @@ class Trial:
         if result.unmatched_outputs and not result.differences:
             text = f"{count(result.unmatched_outputs, 'output')} of models that the migrated code does not call alike"
             self._unseen.append(Remark("unmatched-outputs", text))
-        return result, False if self._failures else True if alike and self._repeats_itself else None
+        return result, False if self._failures else True if alike and self._comparable else None
 
-    def _judge_gpu(self, cpu: Record, gpu: Record) -> Comparison:
+    def _weigh_cuts(self, cpu: Record, result: Comparison) -> None:
+        original = self._baseline.record
+        if (lengths := changed_length(original, cpu)) and not result.differences:
+            text = f"this loop would run {lengths[1].length:,} times instead of {lengths[0].length:,}"
+            result.differences.append(Difference("steps", text, site=lengths[1].site))
+        elif (parted := parting_step(original, cpu)) is not None and result.differences:
+            result.differences = [one for one in result.differences if one.precedes(parted + 1)]
+            if not result.differences:
+                self._comparable = False
+                self._doubt(
+                    "cut-apart", f"the loop budget cuts the two programs differently after step {parted}; use --full"
+                )
+
+    def _judge_gpu(self, cpu: Record, gpu: Record, original_gpu: Record | None) -> Comparison:
         original, failures = self._baseline.record, len(self._failures)
         where = f"on the {'emulated ' * (gpu.device == 'emulated')}GPU"
         for what, site in gpu.unmodelled[:5]:
             text = f"the emulated GPU does not know what CUDA makes of {what}"
             self._doubts.append(Remark("unmodelled", text, self._migrated.locate(site)))
-        if not gpu.gpu_computes:
-            return self._judge_stand_in(cpu, gpu)
         broke_on_cpu = bool(cpu.status) and not ended_alike(original, cpu)
         if broke_on_cpu and ended_alike(cpu, gpu):
             return Comparison()
         reference = original if broke_on_cpu else cpu
+        if not gpu.gpu_computes:
+            where = "on the stand-in runtime"
+            text = f"the CUDA runtime ({gpu.gpu_name}) gets a test sum wrong: it is no GPU, and its values mean nothing"
+            self._doubt("stand-in", text)
+            if not ended_alike(reference, gpu) and not _ABOUT_PLACEMENT.search(str(gpu.error)):
+                self._doubts.append(remarks.stop("error", f"{where} the migrated code", gpu, self._migrated))
+                return Comparison()
         alike = self._judge_ending(f"{where} the migrated code", reference, gpu)
         if alike and (gpu.losses or gpu.outputs):
             self._failures += remarks.placement_failures(gpu, self._changes, bool(self._options.gpu_arguments))
             self._notes += remarks.placement_notes(gpu)
-        draw_failures, notes = remarks.judge_draws(gpu, original, self._changes, self._options.random_draws == "device")
+        draw_failures, notes = remarks.judge_draws(
+            gpu, [original, original_gpu or original], self._changes, self._options.random_draws == "device"
+        )
         self._failures += draw_failures
         self._notes += notes
-        if len(self._failures) > failures or broke_on_cpu or not self._repeats_itself:
+        if len(self._failures) > failures or broke_on_cpu or not self._comparable:
+            return Comparison()
+        if not gpu.gpu_computes:
+            self._measure_tolerance(cpu, gpu)
             return Comparison()
         result = self._compare_gpu(cpu, gpu)
         if result.numerical and gpu.device == "real" and gpu.sites["scripted"] and result.numerical.details:
@@ -200,16 +225,6 @@ class Trial:
             self._judge_caught_faults(gpu, result)
             self._judge_checkpoints(gpu)
         return result
-
-    def _judge_stand_in(self, cpu: Record, gpu: Record) -> Comparison:
-        """Its errors may come from the meaningless values, so they prove nothing either."""
-        text = f"the CUDA runtime ({gpu.gpu_name}) gets a test sum wrong, so it is no GPU and its values mean nothing"
-        self._doubt("stand-in", text)
-        if not ended_alike(cpu, gpu):
-            self._doubts.append(remarks.stop("error", "on that runtime the migrated code", gpu, self._migrated))
-        elif gpu.losses or gpu.outputs:
-            self._failures += remarks.placement_failures(gpu, self._changes, bool(self._options.gpu_arguments))
-        return Comparison()
 
     def _compare_gpu(self, cpu: Record, gpu: Record) -> Comparison:
         def against() -> Comparison:
@@ -224,15 +239,18 @@ class Trial:
                 self._slack.learn(cpu.stdout, again.stdout)
                 result = against()
         if gpu.device == "real" or result.numerical or result.printed:
-            self._progress("measuring how the program amplifies rounding noise")
-            coarser = gpu.coarsest / max(NOISE_LEVELS) if gpu.coarsest > floor("float32") else 0.0
-            specs = [replace(self._spec, noise=level, noise_floor=coarser) for level in NOISE_LEVELS]
-            disturbed = [job.result() for job in [self._runner.start(self._migrated, spec) for spec in specs]]
-            self._tolerance = Tolerance.measure(cpu, disturbed)
-            for record in disturbed:
-                self._slack.learn(cpu.stdout, record.stdout, from_noise=True)
+            self._measure_tolerance(cpu, gpu)
             result = against()
         return result
+
+    def _measure_tolerance(self, cpu: Record, gpu: Record) -> None:
+        self._progress("measuring how the program amplifies rounding noise")
+        coarser = gpu.coarsest / max(NOISE_LEVELS) if gpu.coarsest > floor("float32") else 0.0
+        specs = [replace(self._spec, noise=level, noise_floor=coarser) for level in NOISE_LEVELS]
+        disturbed = [job.result() for job in [self._runner.start(self._migrated, spec) for spec in specs]]
+        self._tolerance = Tolerance.measure(cpu, disturbed)
+        for record in disturbed:
+            self._slack.learn(cpu.stdout, record.stdout, from_noise=True)
 
     def _judge_sensitivity(self, result: Comparison) -> None:
         if result.too_sensitive and not result.differences:

@@ -45,7 +45,8 @@ class Compared:
 class Agreement:
     """Of the GPU run's losses with the CPU run's, relative to their size."""
 
-    largest_deviation: float
+    largest_deviation: float | None
+    """None if no loss was compared."""
     tolerances: tuple[float, ...]
     """For each step."""
     measured: bool

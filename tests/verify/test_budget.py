@@ -4,7 +4,7 @@ import os
 import sys
 import textwrap
 
-from .programs import DEVICE, both, kinds, of_kind
+from .programs import DEVICE, both, edit, kinds, of_kind
 
 HEAD = """\
 import torch
@@ -24,6 +24,27 @@ def test_the_code_after_fifty_million_steps_is_verified(judge):
     assert (verdict.reason, verdict.on_gpu.losses) == ("", 25)
     assert of_kind(verdict.unseen, "cut-loops").details == ("main.py:6: ended after 24 of 50,000,000 iterations",)
     assert judge(original + "guess.detach().numpy()", port + "guess.detach().numpy()").failures[0].location.line == 15
+
+
+def test_a_port_that_rewrote_the_loop_is_cut_alike(judge):
+    original, port = both("range(10)", "range(10**6)")
+    verdict = judge(original, edit(port, "range(10**6)", "(step for step in range(10**6))"))
+    assert (verdict.reason, verdict.on_gpu.losses) == ("", 24)
+
+
+def test_the_budget_does_not_hide_a_shorter_training(judge):
+    original, port = both("range(10)", "range(2000)", "step {step} ", "")
+    assert "would run 1,000 times instead of 2,000" in judge(original, edit(port, "2000", "1000")).reason
+    assert "takes 9 training steps instead of" in judge(original, edit(port, "2000", "9")).reason
+
+
+def test_the_layers_of_a_home_made_model_are_not_cut(baseline):
+    code = program("""
+        x = torch.ones(1000, 1000)
+        for layer in [torch.eye(1000)] * 12:
+            x = x @ layer
+    """)
+    assert baseline(code).record.cuts == []
 
 
 def test_steps_and_full(baseline):

@@ -60,12 +60,14 @@ def test_a_failure_shows_its_line_and_escapes_the_programs_text(judge):
         ("verify . --against absent -- true", "neither a folder nor a Git commit"),
         ("verify . --against . -- broken.ipynb", "broken.ipynb: not a notebook"),
         ("verify . --plot loss.txt -- true", "must end in .png"),
-        ("verify . -- true", "broken.ipynb"),
+        (f"verify . -- {sys.executable} old.py", "does not parse: Missing parentheses"),
         ("run -- no-such-program", "no-such-program: command not found"),
     ],
 )
 def test_a_wrong_call(project, arguments, message):
-    done = cudamigrate(*arguments.split(), cwd=write(project, {"main.py": "", "broken.ipynb": "{"}))
+    done = cudamigrate(
+        *arguments.split(), cwd=write(project, {"main.py": "", "old.py": "print 1", "broken.ipynb": "{"})
+    )
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr
     assert "Traceback" not in done.stderr

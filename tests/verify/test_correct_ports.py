@@ -2,7 +2,7 @@
 
 import pytest
 
-from .programs import ORIGINAL, PORT, as_files, both, edit, kinds, notebook, of_kind, versions
+from .programs import DEVICE, ORIGINAL, PORT, as_files, both, edit, kinds, notebook, of_kind, versions
 
 
 def test_the_evidence_is_counted(judge):
@@ -128,6 +128,19 @@ def test_alignment_keeps_cudas_errors(judge):
 
 def test_a_factory_that_followed_its_input_all_along(judge):
     assert judge(*both("model(x)", "model(x + torch.randn(4, device=x.device))")).reason == ""
+
+
+def test_weights_that_were_initialised_after_a_move_all_along(judge):
+    original = edit(PORT, "optimizer =", "nn.init.normal_(model[0].weight)\noptimizer =")
+    assert judge(edit(original, DEVICE, "device = 'cpu'\n"), original).reason == ""
+
+
+def test_refilling_a_tensor_that_lives_on_the_gpu(judge):
+    original, port = versions("""
+        noise = torch.zeros(3)@
+        nn.Linear(3, 1)@(noise.normal_()).sum().backward()
+    """)
+    assert judge(original, port).reason == ""
 
 
 def test_unseeded_generators_and_hashes(judge):

@@ -8,6 +8,7 @@ import pytest
 
 from cudamigrate.errors import UsageError
 from cudamigrate.verification import scratch
+from cudamigrate.verification.shield import shielding
 from cudamigrate.verify import Tree
 
 from .programs import write
@@ -46,6 +47,9 @@ pathlib.Path("resolved.txt").resolve().with_name("beside.txt").write_text("new")
 for outside in ("../shared/best.pt", "mounted/best.pt", {str(tmp_path / "shared/best.pt")!r}):
     torch.save(torch.ones(3), outside)
     assert len(torch.load(outside)) == 3
+torch.save(torch.ones(4), "../shared/new.tmp")
+os.replace("../shared/new.tmp", "../shared/new.pt")
+assert os.path.exists("../shared/new.pt") and len(torch.load("../shared/new.pt")) == 4
 print(open("log.txt").read(), open({str(project / "absolute.txt")!r}).read(), open("../shared/data.txt").read())
 """
     names = ["model.pt", "script.pt", "array.npy", "log.txt", "doomed.txt", "old/a", "absolute.txt", "resolved.txt"]
@@ -56,6 +60,17 @@ print(open("log.txt").read(), open({str(project / "absolute.txt")!r}).read(), op
     record = baseline({}).record
     assert record.stdout == "old+new new data\n", record.stderr
     assert snapshot(tmp_path) == before
+
+
+def test_a_shell_that_writes_to_a_linked_file(baseline, project, tmp_path, monkeypatch):
+    trial = write(tmp_path / "trial", {"file": "old"})
+    subprocess.run([*shielding([trial], tmp_path / "scratch"), "rm", trial / "file"], check=True)
+    if not (trial / "file").exists():
+        pytest.skip("this system gives no overlay in a mount namespace")
+    monkeypatch.setattr(scratch, "COPIED_BYTES", -1)
+    before = snapshot(write(project, {"model.pt": "old"}))
+    record = baseline({}, ["sh", "-c", "echo new > model.pt; cat model.pt; rm $(readlink model.pt)"]).record
+    assert (record.stdout, snapshot(project)) == ("new\n", before)
 
 
 @pytest.mark.parametrize("style", ["path", "finder"])

@@ -2,11 +2,14 @@
 
 import pytest
 
+from cudamigrate.reports.terminal import Paint
 from cudamigrate.verification.compare import compare
 from cudamigrate.verification.printed import Slack
+from cudamigrate.verification.record import Record
+from cudamigrate.verification.text import render_text
 from cudamigrate.verification.tolerance import NOISE_LEVELS, Tolerance
 
-from .programs import ORIGINAL, as_files, edit
+from .programs import ORIGINAL, PORT, as_files, edit
 
 LONG = edit(ORIGINAL, "range(10)", "range(24)", "SGD", "Adam")
 CHAOTIC = """\
@@ -38,6 +41,40 @@ def test_rounding_passes_and_a_small_change_does_not(verifier):
     assert all(result.largest_loss_deviation > 0 for result in noisy)
     assert tolerance.widest < 1e-3
     assert changed.numerical.step == 2
+
+
+@pytest.fixture
+def as_if_real(monkeypatch):
+    """Makes the emulated GPU's records claim a device, so that the judgement of a real one is exercised."""
+
+    def pretend(**claims):
+        read_journals = Record.read_journals
+
+        def read(record, folder):
+            read_journals(record, folder)
+            if record.device == "emulated":
+                vars(record).update(device="real", gpu_name="Test", **claims)
+
+        monkeypatch.setattr(Record, "read_journals", read)
+
+    return pretend
+
+
+def test_on_a_real_device_the_tolerance_is_measured_and_printed(judge, as_if_real):
+    as_if_real()
+    rounded = edit(PORT, "    loss = ", "    x = x * (1 + 2e-7 * x.is_cuda)\n    loss = ")
+    verdict = judge(ORIGINAL, rounded)
+    text = render_text(verdict, Paint())
+    assert 0 < verdict.agreement.largest_deviation < verdict.agreement.tolerances[-1]
+    assert all(words in text for words in ("measured with rounding noise", "TF32 was off", "VERIFIED on Test"))
+    assert judge(ORIGINAL, edit(rounded, "2e-7", "1e-3")).reason.startswith("main.py:11: on the GPU, at step 1")
+
+
+def test_a_runtime_that_computes_nothing_is_no_gpu(judge, as_if_real):
+    as_if_real(gpu_computes=False)
+    verdict = judge(ORIGINAL, PORT)
+    assert (verdict.outcome, verdict.gpu, verdict.on_gpu.losses) == ("inconclusive", "stand-in", 0)
+    assert judge(ORIGINAL, PORT + "guess.detach().numpy()").outcome == "failed"
 
 
 def test_a_chaotic_program_is_compared_while_that_means_something(verifier):
