@@ -106,7 +106,7 @@ def _with_host_scalar(args: Args) -> bool:
     """The one mix that correct programs are full of, told apart without the cost of looking at kernels."""
     if len(args) != 2 or not isinstance(args[0], Tensor) or not isinstance(args[1], Tensor):
         return False
-    return args[marks.on_gpu(args[0])].dim() == 0
+    return (args[1] if marks.on_gpu(args[0]) else args[0]).dim() == 0
 
 
 def inspected(call: Call, origin: Origin, args: Args, kwargs: Kwargs) -> Any:

@@ -117,6 +117,6 @@ def install() -> None:
     replace(Tensor, "__init__", _init_tensor)
     wrap(Tensor, "set_", _set)
     wrap(torch, "from_numpy", _from_memory)
-    wrap(torch._C._nested, "nested_tensor", _nested)
+    wrap(getattr(torch._C, "_nested", None), "nested_tensor", _nested)
     wrap(torch, "frombuffer", _from_memory)
     wrap(torch, "set_default_tensor_type", _set_default_type)

@@ -69,7 +69,8 @@ DTYPE_SENSITIVE = """
 """Functions that may reach a kernel of `kernel_rules.MISSING_DTYPES`."""
 
 
-def _compute(call: Call, args: Args, kwargs: Kwargs) -> Any:
+def compute(call: Call, args: Args, kwargs: Kwargs) -> Any:
+    """Like `ordinary`, but looks at the kernels when the dtype is one that CUDA may lack."""
     first = args[0] if args and isinstance(args[0], Tensor) else next(marks.tensors_in((args, kwargs)), None)
     if first is None or first.dtype is torch.float32 or first.dtype is torch.float64:
         return ordinary(call, args, kwargs)
@@ -154,7 +155,7 @@ def _limited(call: Call, args: Args, kwargs: Kwargs) -> Any:
     if call.name == "ctc_loss":  # Targets and lengths may be anywhere.
         result = call.execute(marks.origin_of(argument(args, kwargs, 0, "log_probs")), args, kwargs)
     else:
-        result = _compute(call, args, kwargs)
+        result = compute(call, args, kwargs)
     if call.name in NONDETERMINISTIC_FORWARD or call.name in NONDETERMINISTIC_BACKWARD:
         _check_determinism(call, args, kwargs, next(marks.tensors_in(result)))
     return result

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import faults, marks, wording
-from .calls import Args, Call, Kwargs, handles, ordinary, survey
+from . import faults, marks, missing, wording
+from .calls import Args, Call, Kwargs, handles, survey
 
 _MESSAGES = {
     "meshgrid cartesian_prod": "meshgrid expects all tensors to have the same device",
@@ -38,7 +38,7 @@ def _compare(call: Call, args: Args, kwargs: Kwargs) -> Any:
     tensors = list(marks.tensors_in((args, kwargs)))[: COMPARED.get(call.name)]
     gpu, host = survey(tensors)
     if gpu is None or host is None:
-        return ordinary(call, args, kwargs)
+        return missing.compute(call, args, kwargs)
     sides = [marks.on_gpu(tensor) for tensor in tensors]
     message = MESSAGES[call.name].format(
         *map(wording.device, sides),

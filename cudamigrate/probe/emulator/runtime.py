@@ -127,9 +127,8 @@ _CUDA = {
     "is_bf16_supported is_tf32_supported": constant(True),
     "is_current_stream_capturing": constant(False),
     "mem_get_info": _started((MEMORY, MEMORY)),
-    "memory_cached max_memory_cached utilization memory_usage device_memory_used temperature power_draw clock_rate": constant(
-        0
-    ),
+    "memory_cached max_memory_cached memory_usage device_memory_used": constant(0),
+    "utilization temperature power_draw clock_rate": constant(0),
     "get_per_process_memory_fraction": constant(1.0),
     "get_sync_debug_mode": constant(0),
     "memory_summary list_gpu_processes": constant(f"{NAME}: memory is not measured"),
