@@ -60,7 +60,7 @@ class Probe(events.Listener):
         if config.device in ("none", "emulated"):
             Replacement(os, "putenv", _keep_gpus_hidden)
         if config.skew_clock:
-            skew_clocks(self.project)
+            skew_clocks()
         self._add_passes()
         if self.instrumenter.passes:
             loading.instrument_imports(self.instrumenter)

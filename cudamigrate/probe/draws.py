@@ -31,7 +31,7 @@ _DROPOUTS = frozenset(
 )
 _FOLLOWERS = frozenset(
     {"rand_like", "randn_like", "randint_like", "bernoulli", "multinomial", "normal", "poisson", "binomial"}
-    | {"_standard_gamma", "_sample_dirichlet", "gumbel_softmax", "native_dropout"}
+    | {"_standard_gamma", "_sample_dirichlet", "gumbel_softmax", "native_dropout", "svd_lowrank", "pca_lowrank"}
     | {f"fractional_max_pool{rank}d{suffix}" for rank in (2, 3) for suffix in ("", "_with_indices")}
 )
 _DROPOUT_ARGUMENT = {"scaled_dot_product_attention": 4, "multi_head_attention_forward": 10}

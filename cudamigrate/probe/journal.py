@@ -16,7 +16,10 @@ _open = os.open
 class Journal:
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        if "--multiprocessing-fork" not in sys.argv or _STARTED not in os.environ:
+        rank = os.environ.get("LOCAL_RANK", "")
+        self._rank = [int(rank)] if rank.isdecimal() else []
+        is_worker = "--multiprocessing-fork" in sys.argv or self._rank
+        if not is_worker or _STARTED not in os.environ:
             os.environ[_STARTED] = repr(time.time())
         self._family_started = float(os.environ[_STARTED])
         self._begin()
@@ -25,14 +28,15 @@ class Journal:
     def _begin(self) -> None:
         self._path = os.path.join(self._folder, f"{time.time_ns()}-{os.getpid()}.jsonl")
         self._lock = threading.RLock()
-        self._introduced = False
+        self._order_told: list[float] = []
 
     def write(self, event: str, **fields: Any) -> None:
         lines = [{"event": event, **fields}]
         with self._lock:
-            if not self._introduced:
-                self._introduced = True
-                lines.insert(0, {"event": "process", "order": self._order()})
+            order = self._order()  # A spawned process learns its place only after it has started.
+            if order != self._order_told:
+                self._order_told = order
+                lines.insert(0, {"event": "process", "order": order})
             try:
                 # Opened for each line, because programs and test runners close descriptors that they do not know.
                 descriptor = _open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
@@ -45,4 +49,4 @@ class Journal:
         """Sorts processes alike in every run, although the workers of one parent start in any order."""
         processes = sys.modules.get("multiprocessing.process")
         identity = getattr(processes.current_process(), "_identity", ()) if processes else ()
-        return [self._family_started, *identity]
+        return [self._family_started, *self._rank, *identity]

@@ -123,7 +123,7 @@ class Recorder:
             return
         if self.thread.quiet or torch.jit.is_tracing() or torch.utils.data.get_worker_info() is not None:  # type: ignore[attr-defined, no-untyped-call]
             return
-        if next(model.parameters(), None) is None:  # A loss or a transform.
+        if next(_parameters(model), None) is None:  # A loss or a transform.
             return
         with self.quietly():
             summaries = [summarise(tensor) for _, tensor in list(tensors_in(result))[:8]]
@@ -138,8 +138,9 @@ class Recorder:
         path = f if isinstance(f, (str, os.PathLike)) else getattr(f, "name", None)
         if isinstance(path, (str, os.PathLike)) and self._checkpoints < _CHECKPOINTS:
             self._checkpoints += 1
-            keys = [key for key, _ in tensors_in(obj)]
-            self._journal.write("checkpoint", site=self._project.site(), name=os.path.basename(path), keys=keys)
+            with contextlib.suppress(Exception):  # The project's own `state_dict` may want arguments.
+                keys = [key for key, _ in tensors_in(obj)]
+                self._journal.write("checkpoint", site=self._project.site(), name=os.path.basename(path), keys=keys)
         return result
 
     def _exit(self, plain: Any, status: int) -> None:
@@ -157,11 +158,11 @@ class Recorder:
 
     def _record_weights(self) -> None:
         modules = [module for module in self._modules if not _is_wrapper(module)]
-        parts = {id(part) for module in modules for part in module.children()}
+        parts = {id(part) for module in modules for part in torch.nn.Module.children(module)}
         owned: set[int] = set()
-        models = [module for module in modules if id(module) not in parts and list(module.parameters())]
+        models = [module for module in modules if id(module) not in parts and list(_parameters(module))]
         for model in models[:_MODELS]:
-            parameters = list(model.parameters())
+            parameters = list(_parameters(model))
             owned.update(map(id, parameters))
             try:
                 state = {key: summarise(tensor) for key, tensor in tensors_in(model)}
@@ -183,6 +184,11 @@ class Recorder:
                 if id(leaf) not in owned and len(models) <= _MODELS:
                     self._journal.write("weight", value=summary)
         self._journal.write("trained", total=total, on_gpu=on_gpu)
+
+
+def _parameters(module: torch.nn.Module) -> Iterator[torch.Tensor]:
+    """Not `module.parameters()`: projects use that name for things of their own."""
+    return torch.nn.Module.parameters(module)
 
 
 def _is_first_process() -> bool:

@@ -12,6 +12,8 @@ from .hooks import Replacement, after_import
 from .project import Project
 
 _CLOCKS = ("time", "perf_counter", "monotonic", "process_time")
+_TIME_KEEPERS = {"threading", "queue", "multiprocessing", "subprocess", "selectors", "asyncio", "concurrent", "socket"}
+_TIME_KEEPERS |= {"torch", "joblib", "filelock", "urllib3", str(__package__)}
 
 
 def seed_everything(project: Project) -> None:
@@ -53,14 +55,22 @@ def _seed_python(project: Project, entropy: random.Random) -> None:
     os.register_at_fork(after_in_parent=forks.random, after_in_child=lambda: random.seed(forks.random()))
 
 
-def skew_clocks(project: Project) -> None:
-    """Give the project a clock that races, so that no line which prints a time is the same by chance."""
+def _waits_by_the_clock(module: str) -> bool:
+    return module.partition(".")[0] in _TIME_KEEPERS
+
+
+def skew_clocks() -> None:
+    """Give the program a clock that races, so that no line which prints a time is the same by chance."""
     for name in (*_CLOCKS, *(f"{clock}_ns" for clock in _CLOCKS)):
         start = getattr(time, name)()
 
         def read(plain: Any, start: float = start) -> Any:
             now = plain()
-            return start + (now - start) * 3907 if project.owns(sys._getframe(2).f_code.co_filename) else now
+            return (
+                now
+                if _waits_by_the_clock(sys._getframe(2).f_globals.get("__name__", ""))
+                else start + (now - start) * 3907
+            )
 
         Replacement(time, name, read)
     os.environ["TZ"] = "SKEW+13:37" if time.timezone < 0 else "SKEW-13:37"

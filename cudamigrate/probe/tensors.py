@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 _SAMPLES = 32
+_AVERAGED = 1_000_000
 
 
 def tensors_in(value: Any, path: str = "", depth: int = 5) -> Iterator[tuple[str, torch.Tensor]]:
@@ -55,6 +56,8 @@ def map_tensors(convert: Callable[[torch.Tensor], Any], value: Any) -> Any:
 def digest(tensor: torch.Tensor) -> str:
     """Of the bytes of a contiguous host tensor."""
     size = tensor.numel() * tensor.element_size()
+    if size and not tensor.data_ptr():
+        raise ValueError("the tensor has no memory of its own")
     data = (ctypes.c_char * size).from_address(tensor.data_ptr()) if size else b""
     return hashlib.sha1(data, usedforsecurity=False).hexdigest()[:16]
 
@@ -76,7 +79,7 @@ def summarise(tensor: torch.Tensor) -> dict[str, Any] | None:
         samples = (values if count <= _SAMPLES else values[:: count // _SAMPLES | 1][:_SAMPLES]).tolist()
         summary = {"shape": shape, "dtype": dtype, "digest": digest(values), "samples": samples}
         if count > _SAMPLES:
-            finite = values.double().nan_to_num(0.0, 0.0, 0.0)
+            finite = values[:: count // _AVERAGED | 1].double().nan_to_num(0.0, 0.0, 0.0)
             summary["moments"] = [finite.mean().item(), finite.square().mean().sqrt().item()]
         return summary
     except (RuntimeError, TypeError, ValueError):

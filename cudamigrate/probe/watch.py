@@ -25,6 +25,8 @@ from .work import PRODUCTS, Work, product_flops
 
 _DIFFERENTIATING = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
 _UNINITIALISED = frozenset({"empty", "empty_like", "new_empty"})
+_ZEROED_ELEMENTS = 2**25
+"""Larger tensors get fresh pages, which are zero, and cost nothing until they are used."""
 _FLOPS_A_UNIT_OF_EFFORT = 5_000_000
 
 
@@ -70,20 +72,28 @@ class Watch(TorchFunctionMode):
         else:
             result = func(*args, **kwargs)
 
+        try:  # noqa: SIM105  (this runs for every operation, and `suppress` is slow)
+            self._observe(name, args, kwargs, result)
+        except (RuntimeError, ValueError, TypeError, AttributeError):
+            pass  # Lazy, nested and vmapped tensors refuse some questions. That must not stop the program.
+        return result
+
+    def _observe(self, name: str, args: Any, kwargs: dict[str, Any], result: Any) -> None:
+        if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+            return  # Sizes would be tensors, and what is done here would enter the trace.
         flops = 0
         if name in PRODUCTS:
             flops = product_flops(name, args, result)
             self._progress.effort += 1 + flops // _FLOPS_A_UNIT_OF_EFFORT
-        elif name in _UNINITIALISED and result.layout == torch.strided and not result.is_quantized:
+        elif name in _UNINITIALISED and result.numel() <= _ZEROED_ELEMENTS:
             result.data.zero_()  # What a cut loop leaves unfilled must be the same in every run.
         if self._has_gpu:
             self._draws.note_placed(name, result)
-            self._work.count(name, args, kwargs, result, flops)
+            self._work.count(name, args, result, flops)
         elif name in NOTED_ON_CPU:
             self._draws.note_on_cpu(name, args, kwargs)
         if self._noise is not None and name in DISTURBED:
             self._noise.disturb(name, result)
-        return result
 
     def _differentiate(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if self._thread.differentiating:

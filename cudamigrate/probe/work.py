@@ -45,10 +45,8 @@ def product_flops(name: str, args: Any, result: Any) -> int:
     if name in _CONVOLUTIONS:
         return 2 * size * operands[1].numel() // max(1, operands[1].shape[0])
     if name in RECURRENT or name in _CELLS:
-        weights = args[3 if isinstance(args[1], torch.Tensor) and name in RECURRENT and len(args) > 8 else 2]
-        weights = weights if isinstance(weights, (list, tuple)) else args[2:4]
-        rows = first.numel() // max(1, first.shape[-1])
-        return 2 * rows * sum(weight.numel() for weight in flat_tensors(weights))
+        matrices = [weight for weight in flat_tensors(args[2:]) if weight.dim() == 2]
+        return 2 * first.numel() // max(1, first.shape[-1]) * sum(matrix.numel() for matrix in matrices)
     inner = operands[1] if name in _ADDED_PRODUCTS else first
     return 2 * size * (inner.shape[-1] if inner.dim() else 1)
 
@@ -60,7 +58,7 @@ class Work:
         """What happened since the last step: totals by name, and waits by kind and line."""
         self._coarsest = 0.0
 
-    def count(self, name: str, args: Any, kwargs: dict[str, Any], result: Any, flops: int) -> None:
+    def count(self, name: str, args: Any, result: Any, flops: int) -> None:
         if name in _LAUNCH_NOTHING:
             return
         if name in _MOVES or name in _CONSTRUCTORS or name in ("copy_", "__setitem__", "__getitem__"):

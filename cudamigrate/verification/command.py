@@ -16,6 +16,7 @@ from cudamigrate.sources.read import decode_source
 from cudamigrate.sources.source import Unreadable
 
 _PYTHON = re.compile(r"python(\d+(\.\d+)?t?)?")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _HONOURED_MAGIC = re.compile(r"(\s*)%(cd|env|set_env|pylab|run)\b\s*(.*)")
 
 
@@ -39,6 +40,8 @@ class Command:
             and not (root / words[0]).exists()
         ):
             words = _split(words[0])
+        if _ASSIGNMENT.match(words[0]):
+            words = ["env", *words]
         folder = cwd if cwd.is_relative_to(root) else root
         argv = [_seen_from(folder, cwd, word) for word in words]
         if argv[0].endswith(".ipynb"):
@@ -59,6 +62,9 @@ def is_python(program: str) -> bool:
 
 
 def _split(line: str) -> list[str]:
+    """A command that was given in quotes."""
+    if re.search(r"[;&|<>$]", line):
+        return ["sh", "-c", f'{line} "$@"', "sh"]
     try:
         return shlex.split(line) or [line]
     except ValueError as error:

@@ -43,7 +43,7 @@ def draw_plot(verdict: Verdict) -> Figure:
         gaps.plot(range(1, len(allowed) + 1), allowed, color="tab:red", linestyle="--", linewidth=1, label="tolerance")
     losses.set(title=verdict.outcome if reference else f"{verdict.outcome}: the program takes no step", ylabel="loss")
     gaps.set_yscale("symlog", linthresh=1e-8)
-    gaps.set(xlabel="step", ylabel="relative difference from the original", ylim=(-3e-9, 2))
+    gaps.set(xlabel="step", ylabel="relative difference", ylim=(-3e-9, 2))
     gaps.xaxis.set_major_locator(MaxNLocator(integer=True))
     losses.legend()
     gaps.legend()

@@ -13,7 +13,8 @@ _WRAPPED_DTYPE = re.compile(r",\s+dtype=")
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 _PROGRESS_BAR = re.compile(r"\[\d+:\d+[^\]]*(/s|s/\w+)")
 _NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)")
-_DEVICE = re.compile(r"cuda|gpu|cpu", re.IGNORECASE)
+_DEVICE = re.compile(r"cuda(:\d+)?|gpu|cpu", re.IGNORECASE)
+_MEMORY = re.compile(r"mem|alloc|[MG]i?B\b", re.IGNORECASE)
 _MARGIN = 4
 _SEARCH = 2_000
 
@@ -34,7 +35,7 @@ def lines_of(output: str) -> list[Line]:
     for number, whole in enumerate(output.split("\n"), 1):
         for text in whole.split("\r"):
             if text.strip() and not _PROGRESS_BAR.search(text):
-                parts = _NUMBER.split(text)
+                parts = _NUMBER.split(_DEVICE.sub("\1", text))
                 lines.append(Line(number, text.strip(), "".join("\0".join(parts[::2]).split()), tuple(parts[1::2])))
     return lines
 
@@ -116,10 +117,12 @@ def _likeness(line: Line, other: Line) -> float:
 
 def _is_about_devices(line: Line, instead: Line | None, on_gpu: bool) -> bool:
     """`Using cpu`, the program's options with a new one among them, or the answer to `is_available()`."""
-    if _DEVICE.search(line.text):
-        return True
-    if instead is None or instead.wording == line.wording:
-        return False
+    if instead is not None and instead.wording == line.wording:
+        changed = [old for old, new in zip(line.numbers, instead.numbers, strict=False) if old != new]
+        counts_devices = _DEVICE.search(line.text) or _MEMORY.search(line.text)
+        return on_gpu and bool(counts_devices) and not any(map(float, changed))  # Of which a CPU run has none.
+    if _DEVICE.search(line.text) or instead is None:
+        return bool(_DEVICE.search(line.text))
     names_device = bool(_DEVICE.search(instead.text)) or ("device" in instead.text and "device" not in line.text)
     kept_the_rest = not Counter(line.numbers) - Counter(instead.numbers) and _likeness(line, instead) > 0.5
     return (names_device and kept_the_rest) or (on_gpu and (line.text, instead.text) == ("False", "True"))

@@ -162,8 +162,8 @@ class Record:
 
     def read_journals(self, folder: Path) -> None:
         journals = [events for path in sorted(folder.glob("*.jsonl")) if (events := list(_events(path)))]
-        for events in sorted(journals, key=lambda events: events[0].get("order", [])):
-            for event in events[1:]:
+        for events in sorted(journals, key=lambda events: max(event.get("order", []) for event in events)):
+            for event in events:
                 self._add(event)
 
     def _add(self, event: Event) -> None:
@@ -209,7 +209,7 @@ class Record:
                 self.loaded.add(event["file"])
             case "ran" | "skipped" | "ignored_move" | "placed_factory" | "scripted" as kind:
                 self.sites[kind] += [site] if site else []
-            case "fault" | "unmodelled":
+            case "fault" | "unmodelled" | "process":
                 pass
             case _:
                 self.other_events.append(event)

@@ -179,6 +179,7 @@ class Runner:
             "PYTHONIOENCODING": "utf-8",
             "PYTHONBREAKPOINT": "0",
             "GIT_OPTIONAL_LOCKS": "0",
+            "UV_NO_SYNC": "1",  # `uv run` would install the scratch copy into the user's environment.
             "WANDB_MODE": "disabled",
         }
 

@@ -176,6 +176,22 @@ def test_a_time_out(judge):
     assert (verdict.outcome, kinds(verdict.doubts)) == ("inconclusive", ["timeout"])
 
 
+def test_spawned_workers_are_cut_and_recorded_in_their_order(baseline):
+    code = textwrap.dedent("""
+        import multiprocessing, time
+        def work(rank):
+            time.sleep(1 - rank)
+            import torch
+            while True:
+                torch.tensor(float(rank), requires_grad=True).backward()
+        if __name__ == "__main__":
+            for rank in range(2):
+                multiprocessing.get_context("spawn").Process(target=work, args=[rank]).start()
+    """)
+    record = baseline(code, [sys.executable, "-u", "main.py"], steps=2).record
+    assert [loss.values[0].mean for loss in record.losses] == [0, 0, 1, 1]
+
+
 def test_a_shell_script_a_module_and_pytest(verifier, monkeypatch):
     monkeypatch.setenv("PATH", os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]))
     files = {

@@ -11,6 +11,7 @@ import venv
 import pytest
 
 from cudamigrate.reports.terminal import Paint
+from cudamigrate.verification.command import Command
 from cudamigrate.verification.plot import draw_plot
 from cudamigrate.verification.text import render_text
 
@@ -79,6 +80,18 @@ def test_an_interpreter_without_torch(project, start):
     done = cudamigrate(*start, "--", ".venv/bin/python", "main.py", cwd=project)
     assert done.returncode == 2
     assert f"{project}/.venv/bin/python cannot import torch" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "argv"),
+    [
+        (["true --flag 'a b'"], ("true", "--flag", "a b")),
+        (["true && true"], ("sh", "-c", 'true && true "$@"', "sh")),
+        (["SEED=1", "true"], ("env", "SEED=1", "true")),
+    ],
+)
+def test_commands_as_people_type_them(tmp_path, words, argv):
+    assert Command.parse(words, tmp_path, tmp_path).argv == argv
 
 
 def is_running(pid):

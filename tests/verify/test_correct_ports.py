@@ -143,6 +143,33 @@ def test_refilling_a_tensor_that_lives_on_the_gpu(judge):
     assert judge(original, port).reason == ""
 
 
+def test_watching_breaks_none_of_torchs_machinery(judge):
+    original, port = versions("""
+        class Tree(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.layer = nn.LazyLinear(2)
+                self.parameters = {"depth": 3}
+            def forward(self, x):
+                return self.layer(x) + torch.empty_like(x).zero_()
+        model, x = Tree()@, torch.ones(3, 2)@
+        model(x).sum().backward()
+        print(torch.func.vmap(torch.func.grad(lambda row: model(row).sum()))(x))
+        print(torch.jit.trace(model.layer, x)(x), torch.compile(model.layer)(x))
+        print(torch.fx.symbolic_trace(nn.Sequential(model.layer))(x))
+        optimizer = torch.optim.LBFGS(model.layer.parameters(), max_iter=3)
+        def closure():
+            optimizer.zero_grad()
+            loss = model(x).square().sum()
+            loss.backward()
+            return loss
+        optimizer.step(closure)
+        with torch.inference_mode():
+            print(nn.functional.dropout(model(x)), torch.autograd.functional.jacobian(torch.sin, x).shape)
+    """)
+    assert judge(original, port, random_draws="device").reason == ""
+
+
 def test_unseeded_generators_and_hashes(judge):
     noise = (
         "np.random.rand() + np.random.default_rng().random() + np.random.RandomState().rand() + random.random()"

@@ -35,6 +35,7 @@ def test_what_a_correct_port_may_change(expected, actual):
         ("device kettle 0.5", "device kettle 0.6"),
         ("Namespace(lr=0.1)", "Namespace(lr=0.2, device='cpu')"),
         ("loss 0.5", "loss nan"),
+        ("[cpu] loss 0.5", "[cuda] loss 0.6"),
         ("finished", "Using cpu"),
     ],
 )
@@ -46,6 +47,11 @@ def test_on_a_gpu_the_last_decimal_may_round_the_other_way():
     assert agrees("loss 0.1234", "loss 0.1235", 1e-6)
     assert not agrees("loss 0.1234", "loss 0.1236", 1e-6)
     assert not agrees("correct 97", "correct 98", 1e-6)
+
+
+def test_a_gpu_run_may_count_its_devices_and_memory():
+    assert agrees("GPUs: 0\npeak 0.0 MB", "GPUs: 1\npeak 17.5 MB", 1e-6)
+    assert not agrees("errors: 0", "errors: 1", 1e-6)
 
 
 def test_only_the_numbers_that_vary_are_excused():
