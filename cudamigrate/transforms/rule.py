@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cudamigrate.transforms.work import Work
 
 
 @dataclass(frozen=True)
@@ -17,4 +20,4 @@ class Rule:
     before: str
     after: str
     """A whole small program, and what this rule alone makes of it. A test holds the rule to them."""
-    run: Callable[[Any], None]
+    run: Callable[[Work], None]

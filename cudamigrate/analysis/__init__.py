@@ -1,0 +1,1 @@
+"""What each expression of a project holds, and where it must live. Standard library only."""

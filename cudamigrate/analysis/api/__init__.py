@@ -1,0 +1,1 @@
+"""What PyTorch, NumPy and the other libraries do, as tables."""

@@ -1,0 +1,61 @@
+"""Which file of the project an import means."""
+
+from __future__ import annotations
+
+import posixpath
+import sys
+from collections.abc import Iterable
+
+from cudamigrate.analysis.api.libraries import HOST_ONLY
+
+_NEVER_LOCAL = {"torch", *HOST_ONLY}
+
+
+def module_path(name: str) -> str:
+    """`a/b` for `a/b.py` and for `a/b/__init__.py`. A notebook keeps its suffix, so that nothing imports it."""
+    return name.removesuffix(".py").removesuffix("__init__").rstrip("/") if name.endswith(".py") else name
+
+
+class Layout:
+    """Knows the files by their names alone, so that projects can be told apart before anything is parsed."""
+
+    def __init__(self, names: Iterable[str], root_name: str) -> None:
+        self.files = {module_path(name): name for name in sorted(names, key=lambda name: "__init__" in name)}
+        self.paths = set(self.files)
+        for path in self.files:
+            while path := posixpath.dirname(path):
+                self.paths.add(path)
+        self._root_name = root_name
+        self._by_last_part: dict[str, list[str]] = {}
+        for path in sorted(self.paths):
+            self._by_last_part.setdefault(posixpath.basename(path), []).append(path)
+
+    def find(self, importer: str, module: str, level: int = 0, *, edits_path: bool = False) -> str | None:
+        """The path of the first part of `module`, as `importer` would find it; with `level`, of its package."""
+        folder = posixpath.dirname(importer)
+        if level:
+            for _ in range(level - 1):
+                folder = posixpath.dirname(folder)
+            return folder
+        first, _, rest = module.partition(".")
+        if first in _NEVER_LOCAL or first in sys.stdlib_module_names:
+            return None
+
+        def fits(path: str) -> bool:
+            if path not in self.paths or path == module_path(importer):
+                return False
+            return not rest or path in self.files or posixpath.join(path, rest.partition(".")[0]) in self.paths
+
+        while True:
+            for path in (posixpath.join(folder, first), posixpath.join(folder, "src", first)):
+                if fits(path):
+                    return path
+            if not folder:
+                break
+            folder = posixpath.dirname(folder)
+        if first == self._root_name and ("" in self.files or rest.partition(".")[0] in self.paths):
+            return ""
+        if not edits_path:
+            return None
+        elsewhere = [path for path in self._by_last_part.get(first, ()) if fits(path)]
+        return max(elsewhere, key=lambda path: len(posixpath.commonpath([path, importer])), default=None)

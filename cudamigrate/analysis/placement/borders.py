@@ -1,0 +1,101 @@
+"""Bring tensors back to the host wherever they reach code that takes no others."""
+
+from __future__ import annotations
+
+import ast
+
+from cudamigrate.analysis.flow.facts import Border, Facts
+from cudamigrate.analysis.flow.frames import File
+from cudamigrate.analysis.flow.graph import Cell, Mark, Role
+from cudamigrate.analysis.flow.values import Box, Instance
+from cudamigrate.analysis.placement.decisions import Decisions, HostCopy, Shape, Undecided
+from cudamigrate.analysis.placement.placer import RUN_TO_DECIDE, Placer
+from cudamigrate.analysis.placement.reach import closure, parts, sources, users
+from cudamigrate.analysis.placement.sites import Sites, dotted_or_indexed
+
+
+class Borders:
+    def __init__(self, facts: Facts, placer: Placer, sites: Sites, porting: set[File], decisions: Decisions) -> None:
+        self._placer, self._sites, self._decisions = placer, sites, decisions
+        self._done: set[ast.AST] = set()
+        needed = [operand for meeting in placer.active if len(meeting.operands) > 1 for operand in meeting.operands]
+        needed += [cell for cell, _ in facts.backwards]
+        self._needed = closure(needed, sources)
+        """The cells whose tensors go on to meet others on the device."""
+        unknown = (cell for border in facts.borders if border.certain for cell in [border.operand])
+        upstream = closure(unknown, lambda cell: [] if cell.marks & (Mark.PINNED | Mark.BORN) else sources(cell))
+        opaque = [cell for cell in upstream if cell.marks & Mark.OPAQUE and cell.frame and cell.frame.file in porting]
+        self._opaque = closure(opaque, lambda cell: [user for user in users(cell) if user in upstream])
+        for border in facts.borders:
+            self._cross(border)
+
+    def _is_on_device(self, cell: Cell, border: Border) -> bool:
+        if border.takes_scalars and cell in self._placer.scalars:
+            return False
+        return cell.may_be_tensor and (cell in self._placer.device or (border.certain and cell in self._opaque))
+
+    def _cross(self, border: Border) -> None:
+        operand, file = border.operand, border.frame.file
+        stray = [part for part in parts(operand) if self._is_on_device(part, border)]
+        if not stray or operand.node in self._done:
+            return
+        is_expression = operand.role == Role.EXPRESSION and isinstance(operand.node, ast.expr)
+        if is_expression and self._is_tensor(operand, border):
+            self._copy(operand, Shape.TENSOR, border)
+        elif earlier := self._earlier_places(stray):
+            for cell in earlier:
+                self._copy(cell, Shape.TENSOR, border)
+        elif not border.frame.live and not border.certain:
+            return
+        elif is_expression and (shape := self._shape(operand)):
+            self._copy(operand, shape, border)
+        elif operand.node is not None:
+            reason = f"a tensor on the device may reach {border.what} here, inside a value of unclear structure"
+            remedy = f"call `.cpu()` on the tensors in it, or {RUN_TO_DECIDE}"
+            self._decisions.undecided.append(Undecided("to-host", file, operand.node, reason, remedy))
+
+    def _is_tensor(self, operand: Cell, border: Border) -> bool:
+        if border.certain:
+            return not any(isinstance(value, Instance) for twin in self._sites.twins(operand) for value in twin.values)
+        return self._sites.always_tensor(operand)
+
+    def _copy(self, cell: Cell, shape: Shape, border: Border) -> None:
+        assert cell.frame is not None and isinstance(cell.node, ast.expr)
+        if cell.node not in self._done:
+            self._done.add(cell.node)
+            self._decisions.host_copies.append(HostCopy(cell.frame.file, cell.node, shape, border))
+
+    def _earlier_places(self, stray: list[Cell]) -> list[Cell]:
+        """Where the tensors were still known to be tensors, if nothing after that needs them on the device."""
+        places, seen, pending = [], set(), list(stray)
+        while pending:
+            cell = pending.pop()
+            if cell in seen:
+                continue
+            seen.add(cell)
+            twins = self._sites.twins(cell)
+            if any(twin in self._needed or twin.marks & Mark.MUTATED for twin in twins):
+                return []
+            if cell.role == Role.EXPRESSION and self._sites.takes_a_move(cell):
+                places.append(cell)
+                continue
+            earlier = [source for source in sources(cell) if source in self._placer.device]
+            if not earlier or cell in self._placer.moves or cell.marks & Mark.ON_DEVICE:
+                return []
+            if cell.marks & Mark.DERIVED and not cell.marks & Mark.VIEW:
+                return []
+            pending += earlier
+        return places
+
+    def _shape(self, operand: Cell) -> Shape | None:
+        assert operand.node is not None
+        values = [value for twin in self._sites.twins(operand) for value in twin.values]
+        boxes = [value for value in values if isinstance(value, Box)]
+        if not any(part.may_be_tensor for box in boxes for part in parts(box.items)):
+            return Shape.MAYBE_TENSOR if dotted_or_indexed(operand.node) else None
+        flat = all(box.kind in ("list", "tuple") and len(parts(box.items)) == 1 for box in boxes)
+        if len(boxes) != len(values) or not flat:
+            return None
+        return (
+            Shape.TENSORS if all(box.items.is_tensor or not box.items.values for box in boxes) else Shape.MAYBE_TENSORS
+        )

@@ -1,0 +1,79 @@
+"""When a bare tensor attribute can become a buffer without changing what the program does."""
+
+from __future__ import annotations
+
+import ast
+
+from cudamigrate.analysis.api import layers
+from cudamigrate.analysis.flow.frames import Phase
+from cudamigrate.analysis.flow.graph import PARAMETER, Mark
+from cudamigrate.analysis.flow.project import Project
+from cudamigrate.analysis.flow.values import Class, Field, Instance, Store
+from cudamigrate.analysis.placement.devices import Devices
+from cudamigrate.analysis.placement.family import Families
+from cudamigrate.analysis.placement.models import Models
+from cudamigrate.analysis.placement.reach import aliased_from, closure, is_alias, sources, users
+from cudamigrate.analysis.syntax import dotted, line_of
+
+_SEES_BUFFERS = layers.CASTS | {"buffers", "named_buffers"}
+
+
+class Buffers:
+    def __init__(self, project: Project, devices: Devices, families: Families, models: Models) -> None:
+        facts = project.facts
+        self._families, self._models = families, models
+        self.fields = {field.gate: field for cls in facts.classes if cls.is_module for field in cls.fields.values()}
+        exposed = [use.module for use in facts.module_uses if use.method in _SEES_BUFFERS] + list(devices.cast)
+        for call in (*facts.calls.get("torch.jit.script", ()), *facts.calls.get("torch.jit.trace", ())):
+            exposed += [value for cell in call.args[:1] for value in cell.values if isinstance(value, Instance)]
+        if any(module in facts.modules for _, module in facts.loads):
+            exposed += [value for value in project.pickled.values if isinstance(value, Instance)]
+        self._exposed = {module.cls for module in families.tree(exposed)}
+        self._verdicts: dict[Field, bool] = {}
+
+    def allows(self, field: Field) -> bool:
+        if field not in self._verdicts:
+            self._verdicts[field] = (
+                self._class_allows(field.owner) and self._is_plain(field) and bool(first_store(field))
+            )
+        return self._verdicts[field]
+
+    def _class_allows(self, cls: Class) -> bool:
+        if cls in self._exposed or cls.inherits("torch.jit"):
+            return False
+        built = [module for module in self._families.of_class(cls) if module.frame and module.frame.live]
+        return all(module in self._models.covered for module in built)
+
+    @staticmethod
+    def _is_plain(field: Field) -> bool:
+        if not field.late.is_tensor or PARAMETER in field.late.values or field.owner.find(field.name) is not None:
+            return False
+        upstream = closure([field.early], lambda cell: [] if cell.marks & Mark.DETACHED else sources(cell))
+        if any(cell.marks & Mark.LEAF for cell in upstream):
+            return False
+        if any(cell.marks & Mark.LEAF for cell in (field.late, *users(field.late), *users(field.early))):
+            return False
+        # Moving a module replaces its buffers, so a write through another name would no longer show.
+        aliases = closure(aliased_from(field.early), lambda cell: [user for user in users(cell) if is_alias(user)])
+        is_written = any(c.marks & Mark.MUTATED and c.frame and c.frame.phase is Phase.MAIN for c in aliases)
+        shared = any(cell.frame and cell.frame.phase is Phase.MAIN for cell in aliased_from(field.early))
+        twins = {store.name for store in field.owner.fields.values() if store.early in aliases}
+        return not (is_written and (shared or len(twins) > 1))
+
+
+def first_store(field: Field) -> Store | None:
+    """The assignment to turn into `register_buffer`: unconditional, after `super().__init__()`, and before any other."""
+    early = list({store.node: store for store in field.stores if store.frame.phase is not Phase.MAIN}.values())
+    if not early or any(store.frame.body is not early[0].frame.body for store in early):
+        return None
+    store = min(early, key=lambda each: line_of(each.node))
+    function, file = store.frame.function, store.frame.file
+    if function is None or function.name != "__init__" or not isinstance(store.node, ast.Attribute):
+        return None
+    statement = file.statement(store.node)
+    if not isinstance(statement, ast.Assign) or statement.targets != [store.node] or dotted(store.node.value) is None:
+        return None
+    if len(early) > 1 and file.parent(statement) is not function.node:
+        return None
+    initialised = (c for c in store.frame.calls if getattr(getattr(c.node, "func", None), "attr", "") == "__init__")
+    return store if any(line_of(call.node) < statement.lineno for call in initialised) else None

@@ -1,0 +1,200 @@
+"""Which modules need a move of their own, and at which point their set-up is over."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cudamigrate.analysis.api import layers
+from cudamigrate.analysis.flow.facts import Bond, ModuleUse
+from cudamigrate.analysis.flow.frames import File, Frame, Phase
+from cudamigrate.analysis.flow.graph import Cell, Mark, Role
+from cudamigrate.analysis.flow.project import Project
+from cudamigrate.analysis.flow.values import Instance
+from cudamigrate.analysis.placement.devices import Devices
+from cudamigrate.analysis.placement.family import Families, has_own_weights, is_late
+from cudamigrate.analysis.placement.programs import programs_with
+from cudamigrate.analysis.placement.reach import aliased_from, closure
+from cudamigrate.analysis.syntax import dotted, line_of, start_of
+
+_SET_UP_METHODS = layers.METHODS - {"parameters", "named_parameters"}
+
+
+@dataclass(frozen=True)
+class Root:
+    """A module that nothing else moves."""
+
+    module: Instance
+    frame: Frame
+    node: ast.expr
+    after: ast.stmt | None = None
+
+
+class Models:
+    def __init__(self, project: Project, devices: Devices, families: Families) -> None:
+        self._facts, self._devices, self._families = project.facts, devices, families
+        self._uses: dict[Instance, list[ModuleUse]] = {}
+        for use in self._facts.module_uses:
+            self._uses.setdefault(use.module, []).append(use)
+        self._results: dict[Frame, dict[ast.AST, Cell]] = {}
+        self._set_up = self._lines(self._set_up_events())
+        self._running = self._lines([(m.frame, m.node) for m in self._facts.meetings if m.bond is Bond.LAYER])
+        self._user_moved = {each for module in devices.moved for each in families.objects(module)}
+        self.roots = self._find_roots()
+        self.covered = families.tree([*self._user_moved, *(root.module for root in self.roots)])
+        """The modules that some move reaches."""
+
+    def _set_up_events(self) -> list[tuple[Frame, ast.AST]]:
+        """Where weights are drawn, or layers added, outside a constructor."""
+        events: list[tuple[Frame, ast.AST]] = [(a.frame, a.node) for a in self._facts.adoptions if is_late(a)]
+        for target, call in self._facts.fills:
+            if not target.may_be_tensor or any(cell.marks & Mark.WEIGHT for cell in aliased_from(target)):
+                events.append((call.frame, call.node))
+        return events
+
+    @staticmethod
+    def _lines(events: list[tuple[Frame, ast.AST]]) -> dict[Frame, set[int]]:
+        """In each frame, the lines that have one of the events or call what has one, constructors aside."""
+        lines: dict[Frame, set[int]] = {}
+        for frame, node in events:
+            lines.setdefault(frame, set()).add(line_of(node))
+
+        def callers(frame: Frame) -> Iterator[Frame]:
+            for call in frame.callers if frame.function and frame.function.name != "__init__" else ():
+                lines.setdefault(call.frame, set()).add(line_of(call.node))
+                yield call.frame
+
+        closure(list(lines), callers)
+        return lines
+
+    def _needs_move(self, root: Instance) -> bool:
+        def unmoved_children(module: Instance) -> list[Instance]:
+            return [child for child in self._families.children(module) if child not in self._user_moved]
+
+        if root in self._user_moved:
+            return False
+        if root.copy_of is not None:
+            # A copy is made where its original is, but loses the single block of weights that cuDNN wants.
+            return bool(self._families.kinds(root) & layers.RECURRENT)
+        return any(has_own_weights(module) for module in closure([root], unmoved_children))
+
+    def _is_run_alone_first(self, module: Instance) -> bool:
+        """Whether a script uses it before, or apart from, the parent that would move it."""
+        parents = [each for a in self._families.adopters(module) for each in self._families.objects(a.parent)]
+        for use in self._uses.get(module, ()):
+            call = use.call
+            function = getattr(call.node, "func", None)
+            named = isinstance(function, ast.Name) and call.written and use.method == "__call__"
+            in_module = call.frame.function and call.frame.function.owner and call.frame.function.owner.is_module
+            if named and not in_module and call.frame.live:
+                if call.frame is not module.frame:
+                    return self._is_optimised(module)
+                if not any(p.frame is call.frame and start_of(p.node) < start_of(call.node) for p in parents):
+                    return True
+        return False
+
+    def _is_optimised(self, module: Instance) -> bool:
+        return any(use.method == "parameters" and use.call.frame is module.frame for use in self._uses.get(module, ()))
+
+    def _find_roots(self) -> list[Root]:
+        facts, families = self._facts, self._families
+        running = programs_with(use.call.frame.file for use in facts.module_uses if self._runs(use))
+        roots, finished = [], set[Instance]()
+        candidates = [module for module in facts.modules if self._may_move(module, running)]
+        for late in (False, True):
+            for module in candidates:
+                adopters = families.adopters(module)
+                if late != bool(adopters) or not self._needs_move(module):
+                    continue
+                assert module.frame is not None and module.node is not None
+                in_build = module.frame.phase is Phase.BUILD
+                if adopters:
+                    stragglers = [
+                        a for a in adopters if is_late(a) and not finished.issuperset(families.objects(a.parent))
+                    ]
+                    if in_build or not (stragglers or self._is_run_alone_first(module)):
+                        continue
+                elif in_build and not any(u.call.frame.phase is Phase.MAIN for u in self._uses.get(module, ())):
+                    continue
+                root = self._after_set_up(module) or Root(module, module.frame, module.node)
+                roots.append(root)
+                if root.after is not None:
+                    finished.update(families.tree([module]))
+        return [root for root in roots if not self._is_moved_later(root)]
+
+    def _is_moved_later(self, root: Root) -> bool:
+        """Whether the project moves a parent after adding this child."""
+        late = [a for a in self._families.adopters(root.module) if is_late(a)]
+        moves = [(m, t.call) for m, t in self._facts.module_transfers if m in self._user_moved] if late else []
+        for adoption in late:
+            for module, call in moves:
+                in_factory = any(caller.frame is call.frame for caller in adoption.frame.callers)
+                later = start_of(call.node) > start_of(adoption.node) if call.frame is adoption.frame else in_factory
+                if later and not self._families.tree([module]).keys().isdisjoint(
+                    self._families.objects(adoption.parent)
+                ):
+                    return True
+        return False
+
+    @staticmethod
+    def _runs(use: ModuleUse) -> bool:
+        return use.call.frame.live and use.call.frame.phase is Phase.MAIN and use.method not in _SET_UP_METHODS
+
+    def _may_move(self, module: Instance, running: set[File]) -> bool:
+        frame = module.frame
+        if frame is None or module.node is None or module.on_host or not frame.live:
+            return False
+        if frame.file not in running or frame.file in self._devices.managed:
+            return False
+        result = self._result_of(module, frame)
+        return result is not None and module in _modules_in(result)
+
+    def _result_of(self, module: Instance, frame: Frame) -> Cell | None:
+        if frame not in self._results:
+            self._results[frame] = {call.node: call.result for call in frame.calls}
+        assert module.node is not None
+        return self._results[frame].get(module.node)
+
+    def _after_set_up(self, module: Instance) -> Root | None:
+        """The place for the move, if statements after the construction draw weights or add layers."""
+        assert module.frame is not None
+        result = self._result_of(module, module.frame)
+        assert result is not None
+        found = None
+        for cell in closure(
+            [result], lambda c: [u for u in c.copies if module in u.values and u.role != Role.PARAMETER]
+        ):
+            frame, name = cell.frame, dotted(cell.node)
+            if cell.role != Role.TARGET or frame is None or name is None or not isinstance(cell.node, ast.expr):
+                continue
+            if frame in self._set_up and all(isinstance(source.node, ast.Call) for source in cell.sources):
+                last = self._last_set_up(frame, frame.file.statement(cell.node), name)
+                found = Root(module, frame, cell.node, last) if last is not None else found
+            if found is None and module.cls is not None and module.cls.find("to") and frame is module.frame:
+                # The project's own `to` need not return the module.
+                found = Root(module, frame, cell.node, frame.file.statement(cell.node))
+        return found
+
+    def _last_set_up(self, frame: Frame, built: ast.stmt, name: str) -> ast.stmt | None:
+        file, last = frame.file, None
+        outer = [node for node in file.local_ancestors(built) if isinstance(node, ast.stmt)]
+        for statement in (built, *outer):
+            if statement is not built and not isinstance(statement, ast.If | ast.With):
+                break
+            block = file.block(statement)
+            for later in block[block.index(statement) + 1 :]:
+                lines = set(range(later.lineno, (later.end_lineno or 0) + 1))
+                if isinstance(later, ast.FunctionDef | ast.ClassDef) or name not in file.code(later):
+                    continue
+                if lines & self._running.get(frame, set()) or isinstance(later, ast.Return):
+                    return last
+                if lines & self._set_up[frame]:
+                    last = later
+        return last
+
+
+def _modules_in(result: Cell) -> list[Instance]:
+    """The modules that a call gives, one that it loads included."""
+    found = [getattr(value, "module", value) for value in result.values]
+    return [value for value in found if isinstance(value, Instance)]

@@ -1,0 +1,275 @@
+"""How to name the device at a given place."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+
+from cudamigrate.analysis.api import layers
+from cudamigrate.analysis.flow.frames import File, Frame, Phase
+from cudamigrate.analysis.flow.graph import DEVICE, INPUT, PARAMETER, TENSOR, TEXT, UNKNOWN, Cell, Role
+from cudamigrate.analysis.flow.project import Project
+from cudamigrate.analysis.flow.values import Class, DeviceName, Field, Function, Instance
+from cudamigrate.analysis.placement.decisions import Device
+from cudamigrate.analysis.placement.devices import Devices
+from cudamigrate.analysis.placement.family import Families
+from cudamigrate.analysis.placement.models import Models
+from cudamigrate.analysis.placement.reach import called_from, closure, sources
+from cudamigrate.analysis.syntax import COMPREHENSIONS, dotted, line_of, start_of
+
+
+class Namer:
+    """Prefers what the project has: its own variable, then an input, then a weight, and only then a new variable."""
+
+    def __init__(self, project: Project, devices: Devices, families: Families, models: Models) -> None:
+        self._devices, self._families, self._models = devices, families, models
+        self.on_device: Callable[[Cell], bool] = lambda cell: False
+        """Whether a cell's tensors are known to be on the device; placement sets it as it learns more."""
+        self._frames: dict[ast.AST, list[Frame]] = {}
+        for frame in project.facts.frames:
+            self._frames.setdefault(frame.body, []).append(frame)
+        self._targets: dict[ast.AST, list[ast.expr]] = {}
+        for transfer in (*project.facts.transfers, *(transfer for _, transfer in project.facts.module_transfers)):
+            chosen = transfer.target is not None and transfer.target.holds_only(UNKNOWN, INPUT, TEXT)
+            if chosen and transfer.target_node is not None and "dev" in (dotted(transfer.target_node) or "").lower():
+                self._targets.setdefault(transfer.call.frame.body, []).append(transfer.target_node)
+        self._scripted = {frame.body for frame in called_from(self._script_entries(project))}
+        self._early: dict[tuple[File, int], dict[Frame, None]] = {}
+
+    def _script_entries(self, project: Project) -> Iterator[Frame]:
+        functions = [function for function in project.facts.functions if function.scripted]
+        for call in project.facts.calls.get("torch.jit.script", ()):
+            for value in call.args[0].values if call.args else ():
+                if isinstance(value, Function):
+                    functions.append(value)
+                elif isinstance(value, Instance) and value.cls and (forward := value.cls.find("forward")):
+                    functions += [method for method in forward.values if isinstance(method, Function)]
+        return (frame for function in functions for frame in function.frames.values())
+
+    def allows_variable(self, frame: Frame) -> bool:
+        """Whether the code of this frame may use a new variable of its file."""
+        file = frame.file
+        if not frame.live or file in self._devices.switched or file in self._devices.managed:
+            return False
+        return frame.body not in self._scripted and not self._runs_on_host(frame)
+
+    def _runs_on_host(self, frame: Frame) -> bool:
+        return any(other.phase is Phase.HOST for other in self._frames[frame.body])
+
+    def name(self, node: ast.AST, frame: Frame, *, partner: Cell | None = None, follow: bool = False) -> Device | None:
+        """With `follow`, the tensor goes wherever a caller's does, so only inputs and weights will do."""
+        free = not follow and self.allows_variable(frame)
+        own = frame.body not in self._scripted and not self._runs_on_host(frame)
+        contexts = [f for f in self._frames[frame.body] if f.phase is frame.phase and f.live == frame.live]
+        in_module = frame.function is not None and frame.function.owner is not None and frame.function.owner.is_module
+        also_built = any(other.phase is Phase.BUILD for other in self._frames[frame.body])
+        code = self._local_variable(node, frame) if own else None
+        if code is None and frame.function is not None and not (free and also_built and frame.phase is Phase.BUILD):
+            code = self._tensor(node, frame, contexts, partner, parameters_only=True)
+            if code is None and in_module and not also_built and own | (frame.body in self._scripted):
+                code = self._weight(node, frame)
+        if code is None and own and not follow:
+            code = self._global_variable(node, frame)
+        if code is None and not free:
+            code = self._tensor(node, frame, contexts, partner, parameters_only=False) or self._model(node, frame)
+        return Device(code) if code is not None or free else None
+
+    def _is_device(self, name: str, cells: Sequence[Cell]) -> bool:
+        values = [value for cell in cells for value in cell.values]
+        names = [value for value in values if isinstance(value, DeviceName)]
+        rest = [value for value in values if not isinstance(value, DeviceName)]
+        if not values or "cpu" in name.lower() or any(value not in (DEVICE, INPUT, UNKNOWN) for value in rest):
+            return False
+        if DEVICE in rest:
+            return all(self.on_device(cell) for cell in cells if DEVICE in cell.values)
+        if names:
+            return any(self._devices.reaches_gpu(found) for found in names)
+        return INPUT in rest and name.lower() == "device"
+
+    def _is_bound(self, name: str, node: ast.AST, frame: Frame) -> bool:
+        """Whether the name has a value on every path to the node, and no comprehension or `del` hides it."""
+        file = frame.file
+        if f"del {name}" in file.source.text:
+            return False
+        for outer in file.local_ancestors(node):
+            if isinstance(outer, COMPREHENSIONS) and any(name in _names_in(c.target) for c in outer.generators):
+                return False
+        if name in frame.parameters:
+            return True
+        statement = file.statement(node)
+        for holder in (statement, *file.local_ancestors(statement)):
+            if isinstance(holder, ast.For) and holder is not statement and name in _names_in(holder.target):
+                return file.statement_in(holder.body, node) is not None
+            if isinstance(holder, ast.stmt):
+                block = file.block(holder)
+                if any(_binds(earlier, name) for earlier in block[: block.index(holder)]):
+                    return True
+        return False
+
+    def _local_variable(self, node: ast.AST, frame: Frame) -> str | None:
+        for name, cells in frame.bindings.items():
+            if self._is_device(name, cells) and self._is_bound(name, node, frame):
+                return name
+        for target in self._targets.get(frame.body, ()):
+            code = dotted(target) or ""
+            root = code.partition(".")[0]
+            is_settled = start_of(target) < start_of(node) or (frame.function and frame.function.name != "__init__")
+            if is_settled and (root not in frame.bindings or self._is_bound(root, node, frame)):
+                return code
+        return self._attribute(node, frame)
+
+    def _self(self, frame: Frame) -> tuple[str, Class] | None:
+        function = frame.function
+        if function is None or function.owner is None or not frame.parameters or "staticmethod" in function.decorators:
+            return None
+        name, cell = next(iter(frame.parameters.items()))
+        classes = [value.cls for value in cell.values if isinstance(value, Instance) and value.cls is not None]
+        return (name, classes[0]) if classes and len(frame.bindings[name]) == 1 else None
+
+    def _settled_fields(self, node: ast.AST, frame: Frame, cls: Class) -> Iterator[Field]:
+        """The attributes that the constructor, of this method's class or a base, has surely assigned by now."""
+        assert frame.function is not None and frame.function.owner is not None
+        for field in cls.fields.values():
+            store = field.stores[0] if field.stores else None
+            builder = store.frame.function if store else None
+            if store is None or builder is None or builder.name != "__init__":
+                continue
+            if builder.owner not in frame.function.owner.lineage()[0]:
+                continue
+            if store.frame.file.parent(store.frame.file.statement(store.node)) is not builder.node:
+                continue
+            called_early = [c for c in frame.callers if c.frame.body is builder.node]
+            nodes = [node] if frame.body is builder.node else [call.node for call in called_early]
+            if all(line_of(store.node) < line_of(frame.file.statement(n) if n is node else n) for n in nodes):
+                yield field
+
+    def _attribute(self, node: ast.AST, frame: Frame) -> str | None:
+        if (this := self._self(frame)) is None:
+            return None
+        name, cls = this
+        for field in self._settled_fields(node, frame, cls) if any("dev" in n.lower() for n in cls.fields) else ():
+            if "dev" in field.name.lower() and self._is_device(field.name, [field.late]):
+                return f"{name}.{field.name}"
+        return None
+
+    def _global_variable(self, node: ast.AST, frame: Frame) -> str | None:
+        outer, hidden = frame.outer, set(frame.bindings)
+        while outer is not None:
+            for name, cells in outer.bindings.items():
+                if name not in hidden and self._is_device(name, cells) and self._is_ready(name, frame, outer):
+                    return name
+            hidden |= set(outer.bindings)
+            outer = outer.outer
+        top = frame.file.frame
+        imported = (name for name, cell in top.shared.items() if name not in hidden and self._is_device(name, [cell]))
+        return next(imported, None)
+
+    def _is_ready(self, name: str, frame: Frame, outer: Frame) -> bool:
+        """Whether the outer frame binds the name before anything there can run this frame."""
+        body: list[ast.stmt] = getattr(outer.body, "body", [])
+        if name in outer.parameters or not isinstance(body, list):
+            return name in outer.parameters
+        if outer.function is None and not outer.file.importers:
+            body = [inner for s in body for inner in (s.body if _is_main_guard(s) else [s])]
+        binder = next((statement for statement in body if _binds(statement, name)), None)
+        if binder is None:
+            return False
+        key = (outer.file, binder.lineno)
+        if key not in self._early:
+            early = [target for call in outer.calls if line_of(call.node) < binder.lineno for target in call.targets]
+            self._early[key] = called_from(early)
+        return not any(other in self._early[key] for other in self._frames[frame.body])
+
+    def _tensor(
+        self, node: ast.AST, frame: Frame, contexts: list[Frame], partner: Cell | None, *, parameters_only: bool
+    ) -> str | None:
+        """A variable that holds a tensor on the device here, in every context."""
+        loop_end = max((loop.end_lineno or 0 for loop in frame.file.loops(node)), default=0)  # type: ignore[attr-defined]
+        statement = start_of(frame.file.statement(node))
+
+        def reaches(bound: Cell) -> bool:
+            if bound.node is None or bound.role == Role.PARAMETER:
+                return True
+            return start_of(bound.node) < statement or line_of(bound.node) <= loop_end
+
+        def holds(name: str, context: Frame, placed: bool) -> bool:
+            cells = [cell for cell in context.bindings.get(name, ()) if reaches(cell)]
+            if placed:
+                return bool(cells) and all(cell.is_tensor and self.on_device(cell) for cell in cells)
+            return all(cell.is_tensor or cell.holds_only(UNKNOWN, INPUT, TENSOR) or not cell.values for cell in cells)
+
+        others = [other for other in self._frames[frame.body] if other not in contexts]
+        pool = frame.parameters if parameters_only else frame.bindings
+        usable = [name for name in pool if all(holds(name, context, True) for context in contexts)]
+        usable = [name for name in usable if all(holds(name, other, False) for other in others)]
+        if len(usable) > 1:
+            nearby = closure([partner] if partner else [], lambda c: [s for s in sources(c) if s.frame is frame])
+            related = {getattr(cell.node, "id", None) or getattr(cell.node, "arg", None) for cell in nearby}
+            mentioned = _names_in(node)
+            usable.sort(key=lambda name: (name not in mentioned, name not in related))
+        return next((f"{name}.device" for name in usable if self._is_bound(name, node, frame)), None)
+
+    def _weight(self, node: ast.AST, frame: Frame) -> str | None:
+        if (this := self._self(frame)) is None:
+            return None
+        name, cls = this
+        if any(module not in self._models.covered for module in self._families.of_class(cls)) and frame.live:
+            if not any(child in self._models.covered for child in self._families.children(cls.self_value)):
+                return None
+        has_parameters = False
+        for field in self._settled_fields(node, frame, cls):
+            if len({store.node for store in field.stores}) > 1:
+                continue
+            values = list(field.late.values)
+            if field.late.holds_only(TENSOR, PARAMETER) and PARAMETER in values:
+                return f"{name}.{field.name}.device"
+            modules = [value for value in values if isinstance(value, Instance) and value.is_module]
+            if not modules or len(modules) != len(values):
+                continue
+            built_here = getattr(field.stores[0].frame.file.statement(field.stores[0].node), "value", None)
+            if all(module.kind in layers.HAS_WEIGHT and module.node is built_here for module in modules):
+                return f"{name}.{field.name}.weight.device"
+            has_parameters |= all(self._has_parameters(module) for module in modules)
+        return f"next({name}.parameters()).device" if has_parameters and frame.body not in self._scripted else None
+
+    def _has_parameters(self, module: Instance) -> bool:
+        if self._families.kinds(module) & (layers.HAS_WEIGHT | layers.RECURRENT | layers.CELLS):
+            return True
+        classes = [each.cls for each in self._families.tree([module]) if each.cls is not None]
+        return any(PARAMETER in field.early.values for cls in classes for field in cls.fields.values())
+
+    def _model(self, node: ast.AST, frame: Frame) -> str | None:
+        """In a program with a switch, a model that the switch has placed."""
+        if not frame.live or frame.phase is not Phase.MAIN or frame.body in self._scripted or self._runs_on_host(frame):
+            return None
+        for name, cell in frame.parameters.items():
+            modules = [value for value in cell.values if isinstance(value, Instance) and value.is_module]
+            placed = all(module in self._models.covered and self._has_parameters(module) for module in modules)
+            if modules and len(modules) == len(cell.values) and placed and len(frame.bindings[name]) == 1:
+                return f"next({name}.parameters()).device"
+        return None
+
+
+def _names_in(node: ast.AST) -> set[str]:
+    return {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
+
+
+def _is_main_guard(statement: ast.stmt) -> bool:
+    test = getattr(statement, "test", None)
+    return isinstance(statement, ast.If) and isinstance(test, ast.Compare) and dotted(test.left) == "__name__"
+
+
+def _binds(statement: ast.stmt, name: str) -> bool:
+    """Whether every path through the statement binds the name."""
+    if isinstance(statement, ast.Assign):
+        targets = (t for target in statement.targets for t in getattr(target, "elts", [target]))
+        return any(isinstance(target, ast.Name) and target.id == name for target in targets)
+    if isinstance(statement, ast.AnnAssign):
+        return statement.value is not None and dotted(statement.target) == name
+    if isinstance(statement, ast.ImportFrom):
+        return any((alias.asname or alias.name) == name for alias in statement.names)
+    if isinstance(statement, ast.With):
+        return any(_binds(inner, name) for inner in statement.body)
+    if isinstance(statement, ast.If):
+        return all(any(_binds(inner, name) for inner in body) for body in (statement.body, statement.orelse))
+    return False

@@ -1,0 +1,248 @@
+"""Put every tensor that meets the model on the device, as close to its birth as it can go.
+
+The device spreads forwards from weights and existing moves. Wherever it reaches an operation, the other operands are
+traced back to where they were made. A move there spreads the device further, until nothing changes.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections import deque
+from collections.abc import Iterable
+
+from cudamigrate.analysis.flow.facts import Bond, Border, Meeting
+from cudamigrate.analysis.flow.frames import File, Phase
+from cudamigrate.analysis.flow.graph import DISTRIBUTION, UNKNOWN, Cell, Mark, Role
+from cudamigrate.analysis.flow.project import Project
+from cudamigrate.analysis.placement.buffers import Buffers
+from cudamigrate.analysis.placement.decisions import Undecided
+from cudamigrate.analysis.placement.host_work import kept_on_host
+from cudamigrate.analysis.placement.naming import Namer
+from cudamigrate.analysis.placement.reach import always, closure, is_placed, sources, users
+from cudamigrate.analysis.placement.sites import Sites
+
+RUN_TO_DECIDE = "let a run decide with `cudamigrate apply --verify -- COMMAND`"
+
+
+class Placer:
+    def __init__(
+        self,
+        project: Project,
+        cells: list[Cell],
+        sites: Sites,
+        namer: Namer,
+        buffers: Buffers | None,
+        porting: set[File],
+    ) -> None:
+        self._facts, self._cells, self._sites, self._namer = project.facts, cells, sites, namer
+        self._buffers, self._porting = buffers, porting
+        self.device: set[Cell] = set()
+        """The cells that may hold a tensor on the device."""
+        self.moves: dict[Cell, tuple[Cell | None, bool]] = {}
+        """Where tensors are moved, with what they meet, and whether they must follow it rather than a variable."""
+        self.registered: dict[Cell, None] = {}
+        """The gates of the attributes that become buffers."""
+        self.active: dict[Meeting, None] = {}
+        self.undecided: list[Undecided] = []
+        self._placed: set[Cell] = set()
+        self._traced: set[Cell] = set()
+        self._waiting: deque[Meeting] = deque()
+        self._following = False
+        self._meetings: dict[Cell, list[Meeting]] = {}
+        for meeting in self._facts.meetings:
+            for operand in meeting.operands:
+                self._meetings.setdefault(operand, []).append(meeting)
+        seeds = [cell for cell in cells if cell.marks & Mark.SCALAR]
+        self.scalars = always(seeds, _keeps_shape, self._facts.carried)
+        self._pinned = self._find_pinned()
+        self.host = self._find_host()
+        self._spread(cell for cell in cells if cell.marks & Mark.ON_DEVICE)
+        self.kept = kept_on_host(project, cells, self.device)
+        self._stuck: dict[Cell, None] = {}
+        namer.on_device = self.is_on_device
+
+    def is_on_device(self, cell: Cell) -> bool:
+        return cell in self.device and cell not in self.host
+
+    def place(self, wanted: Iterable[Cell]) -> None:
+        """First for the project's programs, then for library code, which follows whatever its callers give it."""
+        self._stuck = self._find_stuck()
+        for cell in wanted:
+            self._bring(cell, None)
+        postponed = self._settle()
+        self._following = True
+        self._traced.clear()
+        self.host = self._find_host()
+        self._waiting += postponed
+        self._spread(cell for cell in self._cells if cell.marks & Mark.FROM_CALLER)
+        if self._waiting:
+            self._stuck = self._find_stuck()
+            self._settle()
+            self.host = self._find_host()
+
+    def _find_pinned(self) -> set[Cell]:
+        """What a function computes from a tensor that it has itself copied to the host."""
+        seeds = [c for c in self._cells if c.marks & Mark.PINNED and not c.marks & Mark.WEIGHT and c.role]
+
+        def followers(cell: Cell) -> list[Cell]:
+            local = [u for u in users(cell) if u.frame is cell.frame and not u.marks & Mark.ON_DEVICE]
+            return [user for user in local if cell not in self.scalars or len(sources(user)) == 1]
+
+        maybe = closure(seeds, followers)
+        mixed = [
+            c for c in maybe if not c.marks & (Mark.DERIVED | Mark.PINNED) and any(s not in maybe for s in sources(c))
+        ]
+        return set(maybe) - set(closure(mixed, lambda cell: [u for u in followers(cell) if not u.marks & Mark.PINNED]))
+
+    def _is_origin(self, cell: Cell) -> bool:
+        if cell.marks & (Mark.BORN | Mark.PINNED):
+            return not cell.marks & Mark.ON_DEVICE
+        unknown = cell.marks & Mark.OPAQUE and not cell.marks & Mark.ON_DEVICE
+        return bool(unknown) and cell.frame is not None and cell.frame.live and cell.frame.file in self._porting
+
+    def _find_host(self) -> set[Cell]:
+        """The cells that may hold a tensor on the host, given the moves so far."""
+
+        def followers(cell: Cell) -> list[Cell]:
+            found = [user for user in users(cell) if not user.marks & Mark.ON_DEVICE and user not in self._placed]
+            if cell not in self.scalars:
+                return found
+            return [u for u in found if not (u.marks & Mark.DERIVED and len(sources(u)) > 1 and u not in self.scalars)]
+
+        return set(closure((c for c in self._cells if self._is_origin(c) and c not in self._placed), followers))
+
+    def _can_move(self, cell: Cell) -> bool:
+        if self._buffers is not None and cell in self._buffers.fields:
+            return self._buffers.allows(self._buffers.fields[cell])
+        if cell.marks & Mark.PINNED or not self._sites.takes_a_move(cell):
+            return False
+        assert cell.frame is not None and cell.node is not None
+        if cell in self._pinned and all(user.frame is cell.frame for user in users(cell)):
+            return False
+        if any(
+            twin in self.kept for twin in self._sites.twins(cell) if twin.frame and twin.frame.phase is not Phase.HOST
+        ):
+            return False
+        if not self._following and self._namer.allows_variable(cell.frame):
+            return True
+        return self._namer.name(cell.node, cell.frame, follow=self._following) is not None
+
+    def _find_stuck(self) -> dict[Cell, None]:
+        """The cells whose host tensors can be moved neither there nor earlier."""
+        wanted = closure(
+            (operand for operand in self._meetings if operand in self.host),
+            lambda cell: [source for source in sources(cell) if source in self.host],
+        )
+        relevant = wanted if self._following else self.host
+        start = [
+            cell
+            for cell in self._cells
+            if cell in relevant and (cell in self.kept or (self._is_origin(cell) and not self._can_move(cell)))
+        ]
+        return closure(start, lambda cell: [u for u in users(cell) if u in relevant and not self._can_move(u)])
+
+    def _spread(self, cells: Iterable[Cell]) -> None:
+        pending = [cell for cell in cells if cell not in self.device]
+        self.device.update(pending)
+        pending.reverse()
+        while pending:
+            cell = pending.pop()
+            self._waiting += self._meetings.get(cell, ())
+            for user in cell.users:
+                if user not in self.device and is_placed(user) and user not in self._pinned:
+                    self.device.add(user)
+                    pending.append(user)
+
+    def _settle(self) -> list[Meeting]:
+        postponed = []
+        while self._waiting:
+            meeting = self._waiting.popleft()
+            if meeting in self.active or meeting.frame.phase is Phase.HOST:
+                continue
+            if not (meeting.frame.live or self._following):
+                postponed.append(meeting)
+            else:
+                self._meet(meeting)
+        return postponed
+
+    def _meet(self, meeting: Meeting) -> None:
+        operands = [operand for operand in meeting.operands if is_placed(operand)]
+        first = meeting.operands[0]
+        placed = [operand for operand in operands if operand in self.device]
+        wanted = [operand for operand in operands if operand in self.host]
+        if meeting.bond is Bond.INDEX:
+            placed = [o for o in placed if o is not first and (meeting.in_place or o not in self.scalars)]
+            wanted = [operand for operand in wanted if operand is first]
+        elif meeting.bond is Bond.ELEMENTWISE:
+            wanted = [o for o in wanted if o not in self.scalars or (meeting.in_place and o is first)]
+        if not placed:
+            return
+        self.active[meeting] = None
+        held_back = first in wanted and (first in self._stuck or any(s in self._stuck for s in sources(first)))
+        on_host = meeting.bond is not Bond.LAYER and any(operand in self._pinned for operand in wanted)
+        if meeting.in_place and meeting.bond is Bond.INDEX and (held_back or on_host):
+            return
+        if (held_back and (meeting.in_place or meeting.bond is Bond.INDEX)) or (on_host and not meeting.in_place):
+            del self.active[meeting]
+            self._facts.borders += [Border(operand, meeting.frame, "a tensor on the host") for operand in placed]
+            return
+        for operand in wanted:
+            self._bring(operand, next((other for other in placed if other is not operand), placed[0]))
+
+    def _bring(self, operand: Cell, partner: Cell | None) -> None:
+        if operand in self._stuck:
+            self._move_at_use(operand, partner)
+            return
+        pending = [operand]
+        while pending:
+            cell = pending.pop()
+            if cell in self._traced or cell in self._placed or cell not in self.host:
+                continue
+            self._traced.add(cell)
+            earlier = [source for source in sources(cell) if source in self.host]
+            if cell.marks & Mark.SAME_SHAPE and cell not in self.scalars:
+                earlier = [source for source in earlier if source not in self.scalars]
+            if self._buffers is not None and cell in self._buffers.fields and self._can_move(cell):
+                self.registered[cell] = None
+                self._placed.add(cell)
+                self._spread([cell])
+            elif self._is_origin(cell) or any(source in self._stuck for source in earlier):
+                self._move(cell, partner)
+            else:
+                pending += reversed(earlier)
+
+    def _move(self, cell: Cell, partner: Cell | None) -> None:
+        assert cell.frame is not None
+        phases = (Phase.MAIN, cell.frame.phase)
+        twins = [twin for twin in self._sites.twins(cell) if twin.frame and twin.frame.phase in phases]
+        self.moves[cell] = partner, self._following
+        self._placed.update(twins)
+        self._spread(twins)
+
+    def _move_at_use(self, operand: Cell, partner: Cell | None) -> None:
+        """The last resort: an operand that is surely a tensor can be moved where it is used."""
+        frame, node = operand.frame, operand.node
+        if operand in self._placed:
+            return
+        plausible = all(value.tensor_like or value is UNKNOWN for value in operand.values)
+        editable = operand.role == Role.EXPRESSION and not operand.marks & Mark.MUTATED and plausible
+        if frame is not None and node is not None and editable and self._sites.always_tensor(operand):
+            self._move(operand, partner)
+        elif not self._following:
+            meeting = next((m for m in self._meetings.get(operand, ()) if m in self.active), None)
+            what = "distribution" if DISTRIBUTION in operand.values else "value"
+            if meeting is not None:
+                shown = meeting.frame.file.code(node) if isinstance(node, ast.expr) else "an operand"
+                self.undecided.append(
+                    Undecided(
+                        "move-tensor",
+                        meeting.frame.file,
+                        meeting.node,
+                        f"`{shown.splitlines()[0]}` may be on the host here, and no safe place to move this {what} was found",
+                        f"move it to the device where it is made, or {RUN_TO_DECIDE}",
+                    )
+                )
+
+
+def _keeps_shape(cell: Cell) -> bool:
+    return not cell.marks & Mark.BORN and (not cell.marks & Mark.DERIVED or bool(cell.marks & Mark.SAME_SHAPE))

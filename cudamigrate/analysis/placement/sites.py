@@ -1,0 +1,88 @@
+"""Which cells can be edited. One piece of code has a cell for each context, and an edit must suit them all."""
+
+from __future__ import annotations
+
+import ast
+
+from cudamigrate.analysis.flow.graph import Cell, Mark, Role
+from cudamigrate.analysis.flow.project import Project
+from cudamigrate.analysis.flow.values import Box
+from cudamigrate.analysis.placement.reach import is_placed, sources
+from cudamigrate.analysis.syntax import COMPREHENSIONS, dotted
+
+_ENDS_A_CHAIN = ("requires_grad_", "cpu", "numpy", "item", "to", "cuda", "type_as", "expand", "expand_as", "repeat")
+
+
+class Sites:
+    def __init__(self, project: Project) -> None:
+        self._splats = project.facts.splats
+        self._twins: dict[tuple[ast.AST, int], list[Cell]] = {}
+        bodies: dict[ast.AST, int] = {}
+        for frame in project.facts.frames:
+            bodies[frame.body] = bodies.get(frame.body, 0) + 1
+        shared = {frame for frame in project.facts.frames if bodies[frame.body] > 1}
+        for cell in project.cells:
+            if cell.role and cell.node is not None and (cell.frame in shared or cell.role == Role.SPLAT):
+                self._twins.setdefault((cell.node, cell.role), []).append(cell)
+
+    def twins(self, cell: Cell) -> list[Cell]:
+        """The cells of the same code, this one included."""
+        return self._twins.get((cell.node, cell.role), [cell]) if cell.node is not None else [cell]
+
+    def always_tensor(self, cell: Cell) -> bool:
+        return all(twin.is_tensor or _is_batch(twin) or not twin.values for twin in self.twins(cell))
+
+    def takes_a_move(self, cell: Cell) -> bool:
+        node, frame = cell.node, cell.frame
+        if node is None or frame is None or cell.marks & Mark.MUTATED:
+            return False
+        if cell.role == Role.SPLAT:
+            return dotted_or_indexed(node) and is_spelled_out(self._splats[cell])
+        if cell.role == Role.EXPRESSION:
+            return not isinstance(getattr(node, "ctx", None), ast.Store) and self.always_tensor(cell)
+        if cell.role not in (Role.TARGET, Role.REFILLED) or dotted(node) is None or not self.always_tensor(cell):
+            return False
+        if any(isinstance(outer, (*COMPREHENSIONS, ast.withitem)) for outer in frame.file.local_ancestors(node)):
+            return False
+        return isinstance(frame.file.statement(node), ast.Assign | ast.AnnAssign | ast.For | ast.Expr)
+
+    def chain(self, cell: Cell) -> list[Cell]:
+        """The cell, then the methods and indexing applied to its tensor alone, as in `from_numpy(a).float()[0]`."""
+        chain = [cell]
+        while cell.frame is not None and cell.node is not None and not cell.marks & Mark.LEAF:
+            follower = next((user for user in cell.users if _applies_to(user.node, cell.node)), None)
+            if follower is None or sources(follower) != [cell] or not self.takes_a_move(follower):
+                break
+            if follower.marks & Mark.LEAF or getattr(getattr(follower.node, "func", None), "attr", "") in _ENDS_A_CHAIN:
+                break
+            chain.append(cell := follower)
+        return chain
+
+
+def _is_batch(cell: Cell) -> bool:
+    return cell.may_be_tensor and all(value.tensor_like for value in cell.values)
+
+
+def _applies_to(outer: ast.AST | None, inner: ast.AST) -> bool:
+    if isinstance(outer, ast.Call):
+        return isinstance(outer.func, ast.Attribute) and outer.func.value is inner
+    return isinstance(outer, ast.Subscript | ast.Attribute) and outer.value is inner
+
+
+def dotted_or_indexed(node: ast.AST) -> bool:
+    """Whether an expression can be written twice without doing anything twice."""
+    return not any(isinstance(inner, ast.Call | ast.NamedExpr | ast.Await | ast.Yield) for inner in ast.walk(node))
+
+
+def is_spelled_out(cell: Cell, depth: int = 0) -> bool:
+    """Whether its structure is known well enough to write an expression that moves every tensor in it."""
+    boxes = [value for value in cell.values if isinstance(value, Box)]
+    if not boxes:
+        return _is_batch(cell) or not is_placed(cell)
+    if len(cell.values) > 1 or depth > 2:
+        return False
+    box = boxes[0]
+    if _is_batch(box.items):
+        return True
+    inner = [slot for slot in box.slots.values() if slot.values]
+    return not box.extra.values and all(is_spelled_out(slot, depth + 1) for slot in inner)

@@ -1,0 +1,1 @@
+"""Where cuDNN would refuse to differentiate a recurrent layer."""

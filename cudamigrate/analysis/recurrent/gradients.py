@@ -1,0 +1,111 @@
+"""Where gradients go, and which modules are trained."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from cudamigrate.analysis.flow.facts import Facts, ModuleUse
+from cudamigrate.analysis.flow.graph import INPUT, OPTIMIZER, UNKNOWN, Cell, Mark
+from cudamigrate.analysis.flow.values import Instance
+from cudamigrate.analysis.placement.family import Families
+from cudamigrate.analysis.placement.reach import aliased_from, calling, closure, parts, sources, users
+
+
+class Gradients:
+    def __init__(self, facts: Facts, families: Families) -> None:
+        self._facts, self._families = facts, families
+        self._onward: dict[Cell, list[Cell]] = {}
+        self._backward: dict[Cell, list[Cell]] = {}
+        pairs = [(operand, result) for result, operand in facts.carried.items()]
+        pairs += [(value, alias) for value, target in facts.written for alias in aliased_from(target)]
+        for source, target in pairs:
+            self._onward.setdefault(source, []).append(target)
+            self._backward.setdefault(target, []).append(source)
+        self.runs: dict[Cell, list[ModuleUse]] = {}
+        """The results of running a module."""
+        self._uses: dict[Instance, list[ModuleUse]] = {}
+        for use in facts.module_uses:
+            self._uses.setdefault(use.module, []).append(use)
+            if use.method in ("__call__", "forward") or (use.module.cls and use.module.cls.find(use.method)):
+                for part in parts(use.call.result):
+                    self.runs.setdefault(part, []).append(use)
+        self._escaped = {part for cell in facts.escapes for part in parts(cell)}
+        self._losses = {cell for cell, _ in facts.backwards}
+        self._stepping = calling(call.frame for call in facts.calls.get("optimizer.step", ()))
+
+    def downstream(self, cells: Iterable[Cell]) -> dict[Cell, None]:
+        """The cells from which a gradient can come back to these."""
+        return closure(
+            (part for cell in cells for part in parts(cell)),
+            lambda cell: [u for u in (*users(cell), *self._onward.get(cell, ())) if not u.marks & Mark.DETACHED],
+        )
+
+    def earlier(self, cell: Cell) -> list[Cell]:
+        """Where a gradient goes next. A module's run is one step, to its arguments, so that callers do not mix."""
+        if cell.marks & Mark.DETACHED:
+            return []
+        if cell in self.runs:
+            call = self.runs[cell][0].call
+            return [part for given in (*call.args, *call.stars, *call.keywords.values()) for part in parts(given)]
+        return [*sources(cell), *self._backward.get(cell, ())]
+
+    def is_unused(self, results: list[Cell]) -> bool:
+        """Whether nothing differentiates these, prints them with their `grad_fn`, or hands them to unseen code."""
+        reached = self.downstream(results)
+        return not any(cell in self._losses or cell in self._escaped for cell in reached)
+
+    def leads_nowhere(self, results: list[Cell]) -> bool:
+        """Whether a gradient sent back from these reaches nothing that is optimised or read."""
+        for cell in closure(results, self.earlier):
+            if cell.marks & Mark.DETACHED:
+                continue
+            if cell in self.runs:
+                if any(self.is_trained(use.module) for use in self.runs[cell]):
+                    return False
+            elif cell.marks & (Mark.LEAF | Mark.WEIGHT | Mark.OPAQUE | Mark.FROM_CALLER) or (
+                cell.may_be_tensor and (UNKNOWN in cell.values or INPUT in cell.values)
+            ):
+                return False
+        return True
+
+    def is_trained(self, module: Instance) -> bool:
+        """Whether any of its weights is optimised, or has its gradient read. In doubt, it is."""
+        families = self._families
+        if module.node is None or module.frame is None:
+            return True
+        outside = (
+            []
+            if module.copy_of
+            else [m for m in families.tree([module]) if m.frame and m.frame.phase is module.frame.phase]
+        )
+        parents = closure(
+            [module], lambda m: [p for a in families.adopters(m) for p in (a.parent, *families.objects(a.parent))]
+        )
+        return any(self._trains(each) for each in {**dict.fromkeys(outside), **parents})
+
+    def _trains(self, module: Instance) -> bool:
+        wanted = {
+            part
+            for call, _ in self._facts.optimizers
+            for cell in (*call.args, *call.keywords.values())
+            for part in parts(cell)
+        }
+        wanted |= {*self._facts.gradient_reads, *self._escaped}
+        for use in self._uses.get(module, ()):
+            if use.method in ("parameters", "named_parameters"):
+                weights = closure(parts(use.call.result), lambda cell: cell.copies)
+                if not wanted.isdisjoint(weights):
+                    return True
+            elif any(frame in self._stepping for frame in use.call.targets):
+                return True
+        # Reaching into a module for its optimizer, a layer or a weight may train it, too.
+        for read in self._facts.module_reads.get(module, ()):
+            reached = closure([read], lambda cell: cell.copies)
+            if OPTIMIZER in read.values or not wanted.isdisjoint(reached):
+                return True
+            layers = (value for value in read.values if isinstance(value, Instance))
+            if any(
+                use.method != "train" and use.call.receiver is read for m in layers for use in self._uses.get(m, ())
+            ):
+                return True
+        return False

@@ -1,0 +1,190 @@
+"""Questions about a file's syntax: parents, positions, and the user's `# cudamigrate:` comments."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+from cudamigrate.sources.source import Source
+
+Span = tuple[int, int, int, int]
+"""Line, column, end line and end column, as `ast` counts them."""
+
+LOOPS = (ast.For, ast.AsyncFor, ast.While)
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_DIRECTIVE = re.compile(r"#\s*cudamigrate:\s*(host|ignore)\b(?:\[([^\]]*)\])?")
+
+
+def span(node: Any) -> Span:
+    return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
+
+
+def line_of(node: ast.AST | None) -> int:
+    return int(getattr(node, "lineno", 1))
+
+
+def start_of(node: ast.AST | None) -> tuple[int, int]:
+    return line_of(node), int(getattr(node, "col_offset", 0))
+
+
+def dotted(node: ast.AST | None) -> str | None:
+    """`a.b.c` for a name or a chain of attributes."""
+    parts = []
+    while isinstance(node, ast.Attribute):
+        parts.append(node.attr)
+        node = node.value
+    return ".".join([node.id, *reversed(parts)]) if isinstance(node, ast.Name) else None
+
+
+def inner_statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """The statements of a block and of the blocks in it, without those of functions and classes."""
+    for statement in body:
+        yield statement
+        if isinstance(statement, ast.If | ast.For | ast.AsyncFor | ast.While):
+            yield from inner_statements(statement.body + statement.orelse)
+        elif isinstance(statement, ast.With | ast.AsyncWith):
+            yield from inner_statements(statement.body)
+        elif isinstance(statement, ast.Try | ast.TryStar):
+            handled = [inner for handler in statement.handlers for inner in handler.body]
+            yield from inner_statements(statement.body + handled + statement.orelse + statement.finalbody)
+        elif isinstance(statement, ast.Match):
+            yield from inner_statements([inner for case in statement.cases for inner in case.body])
+
+
+@dataclass(eq=False)
+class Syntax:
+    source: Source
+    tree: ast.Module
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.source.text.split("\n")
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self.lines)]
+
+    def offset(self, line: int, column: int) -> int:
+        text = self.lines[line - 1]
+        if not text.isascii():
+            column = len(text.encode()[:column].decode(errors="ignore"))
+        return self.line_starts[line - 1] + column
+
+    def extent(self, node: ast.AST) -> tuple[int, int]:
+        line, column, end_line, end_column = span(node)
+        return self.offset(line, column), self.offset(end_line, end_column)
+
+    def code(self, node: ast.AST) -> str:
+        start, end = self.extent(node)
+        return self.source.text[start:end]
+
+    @cached_property
+    def _parents(self) -> dict[ast.AST, ast.AST]:
+        return {}
+
+    def parent(self, node: ast.AST) -> ast.AST | None:
+        """Parents are found on demand, by position, so that files and functions without edits cost nothing."""
+        parents = self._parents
+        if node not in parents and node is not self.tree:
+            line, pending = line_of(node), list[ast.AST]([self.tree])
+            while pending and node not in parents:
+                outer = pending.pop()
+                for child in self._children(outer):
+                    first = line_of(child.decorator_list[0]) if getattr(child, "decorator_list", None) else None  # type: ignore[attr-defined]
+                    if (first or getattr(child, "lineno", line)) <= line <= (getattr(child, "end_lineno", 0) or line):
+                        pending.append(child)
+        return parents.get(node)
+
+    @cached_property
+    def _known_children(self) -> dict[ast.AST, list[ast.AST]]:
+        return {}
+
+    def _children(self, node: ast.AST) -> list[ast.AST]:
+        children = self._known_children.get(node)
+        if children is None:
+            children = self._known_children[node] = list(ast.iter_child_nodes(node))
+            self._parents.update(dict.fromkeys(children, node))
+        return children
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        parent = self.parent(node)
+        while parent is not None:
+            yield parent
+            parent = self.parent(parent)
+
+    def local_ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        """The ancestors within the node's own function."""
+        for ancestor in self.ancestors(node):
+            if isinstance(ancestor, FUNCTIONS):
+                return
+            yield ancestor
+
+    def statement(self, node: ast.AST) -> ast.stmt:
+        if isinstance(node, ast.stmt):
+            return node
+        return next(ancestor for ancestor in self.ancestors(node) if isinstance(ancestor, ast.stmt))
+
+    def block(self, statement: ast.stmt) -> list[ast.stmt]:
+        parent = self.parent(statement)
+        blocks: Iterator[list[ast.stmt]] = (getattr(parent, name, []) for name in ("body", "orelse", "finalbody"))
+        return next(block for block in blocks if statement in block)
+
+    def statement_in(self, block: list[ast.stmt], node: ast.AST) -> ast.stmt | None:
+        """The statement of `block` that holds the node."""
+        outer = self.parent(block[0])
+        for ancestor in (node, *self.ancestors(node)):
+            if isinstance(ancestor, ast.stmt) and self.parent(ancestor) is outer and ancestor in block:
+                return ancestor
+        return None
+
+    def loops(self, node: ast.AST) -> list[ast.AST]:
+        return [ancestor for ancestor in self.local_ancestors(node) if isinstance(ancestor, LOOPS)]
+
+    @cached_property
+    def _directives(self) -> dict[int, tuple[str, frozenset[str]]]:
+        if "cudamigrate:" not in self.source.text:
+            return {}
+        found = ((number, _DIRECTIVE.search(line)) for number, line in enumerate(self.lines, 1))
+        return {
+            number: (match[1], frozenset(re.findall(r"[\w-]+", match[2] or ""))) for number, match in found if match
+        }
+
+    def _directives_at(self, node: ast.AST) -> Iterator[tuple[str, frozenset[str]]]:
+        """Those on the node's statement, and on the first lines of the statements around it."""
+        if not self._directives or node is self.tree:
+            return
+        for outer in (node, *self.ancestors(node)):
+            if isinstance(outer, ast.stmt):
+                body = getattr(outer, "body", None)
+                last = max(outer.lineno, line_of(body[0]) - 1) if body else outer.end_lineno or outer.lineno
+                yield from (self._directives[n] for n in range(outer.lineno, last + 1) if n in self._directives)
+
+    @cached_property
+    def _file_directives(self) -> list[tuple[str, frozenset[str]]]:
+        code = (node for node in self.tree.body if not isinstance(node, ast.Expr | ast.Import | ast.ImportFrom))
+        first = line_of(next(code, None)) if self._directives else 0
+        return [found for n, found in self._directives.items() if n < first and self.lines[n - 1].startswith("#")]
+
+    @property
+    def pinned_whole(self) -> bool:
+        return any(word == "host" for word, _ in self._file_directives)
+
+    def pinned(self, node: ast.AST) -> bool:
+        """Whether the user keeps what this node makes on the host."""
+        return bool(self._directives) and (
+            self.pinned_whole or any(word == "host" for word, _ in self._directives_at(node))
+        )
+
+    def ignores(self, node: ast.AST, rule: str) -> bool:
+        directives = (*self._file_directives, *self._directives_at(node))
+        return any(word == "ignore" and (not rules or rule in rules) for word, rules in directives)

@@ -1,0 +1,180 @@
+"""Edits of one file. They leave the code inside what they change alone, so that nested changes compose."""
+
+from __future__ import annotations
+
+import ast
+import os
+import re
+from functools import cached_property
+
+from cudamigrate.analysis.flow.frames import File
+from cudamigrate.sources.source import Edit
+from cudamigrate.transforms.editing import shapes
+
+# At one offset: lines that end a block, lines that begin one, indentation, what closes an expression, what opens one.
+_LINES_AFTER, _LINES_BEFORE, _HEADER, _INDENT, _CLOSING, _OPENING = -1000, 0, 10, 11, 100, 1 << 40
+LAYERS = 8
+"""Wrappings of one expression are ordered by a layer below this, from the inside out."""
+
+
+class Uneditable(Exception):
+    """Code that cannot be edited safely. The message says why."""
+
+
+class Editor:
+    def __init__(self, file: File) -> None:
+        self.file = file
+        self._text = file.source.text
+
+    @cached_property
+    def quote(self) -> str:
+        code = re.sub(r'""".*?"""|\'\'\'.*?\'\'\'|#[^\n]*', "", self._text, flags=re.DOTALL)
+        found = [match[0] for match in re.findall(r"""'[^'\n]*'|"[^"\n]*\"""", code)]
+        return "'" if found.count("'") > found.count('"') else '"'
+
+    def quoted(self, text: str) -> str:
+        return f"{self.quote}{text}{self.quote}"
+
+    @cached_property
+    def indent_unit(self) -> str:
+        blocks = (s for s in self.file.tree.body if isinstance(getattr(s, "body", None), list))
+        found = (self._indentation(block.body[0]) for block in blocks)  # type: ignore[attr-defined]
+        return next((indent for indent in found if indent), "    ")
+
+    def _edit(self, start: int, end: int, rank: int, text: str) -> Edit:
+        return Edit(self.file.name, start, end, rank, text)
+
+    def _extent(self, node: ast.AST) -> tuple[int, int]:
+        """Where an expression is, with its own parentheses if a method is to follow them."""
+        start, end = self.file.extent(node)
+        parent = self.file.parent(node)
+        if isinstance(node, ast.Name | ast.Attribute | ast.Call | ast.Subscript | ast.Constant | ast.Tuple):
+            return start, end
+        before, after = self._text[max(0, start - 200) : start], self._text[end : end + 200]
+        opening, closing = re.search(r"\(\s*$", before), re.match(r"\s*\)", after)
+        is_call = isinstance(parent, ast.Call) and parent.func is not node
+        if opening and closing and not is_call and "#" not in before[: opening.start()].rpartition("\n")[2]:
+            return start - len(opening[0]), end + len(closing[0])
+        return start, end
+
+    def _check_position(self, node: ast.AST) -> None:
+        """Python gives no reliable positions inside some f-strings, and `{x=}` prints its own source."""
+        field = next((a for a in self.file.ancestors(node) if isinstance(a, ast.FormattedValue | ast.stmt)), None)
+        if isinstance(field, ast.FormattedValue):
+            try:
+                same = ast.dump(ast.parse(f"({self.file.code(node)})", mode="eval").body) == ast.dump(node)
+            except (SyntaxError, IndexError):
+                same = False
+            if not same or re.match(r"\s*=", self._text[self.file.extent(field.value)[1] :][:8]):
+                raise Uneditable("it stands in an f-string that cannot be edited safely")
+
+    def wrap(self, node: ast.AST, transform: shapes.Transform, layer: int = 0) -> list[Edit]:
+        """Apply a transform that keeps the expression whole inside its result."""
+        self._check_position(node)
+        start, end = self._extent(node)
+        old = self._text[start:end]
+        new = shapes.code_of(transform(shapes.parse(old)))
+        return self.around(start, end, new, old, layer)
+
+    def around(self, start: int, end: int, new: str, kept: str, layer: int = 0) -> list[Edit]:
+        """Replace a stretch by `new`; both hold `kept`, which stays as it is."""
+        old = self._text[start:end]
+        at = new.rfind(kept) if new.startswith("[") or old != kept else new.find(kept)
+        if at < 0:
+            raise Uneditable("its layout would not be kept")
+        inner = start + old.rfind(kept) if old != kept else start
+        size = (end - start) * LAYERS + layer
+        edits = [
+            self._edit(start, inner, _OPENING - size, new[:at]),
+            self._edit(inner + len(kept), end, _CLOSING + size, new[at + len(kept) :]),
+        ]
+        return [edit for edit in edits if edit.text or edit.start < edit.end]
+
+    def alter(self, node: ast.AST, transform: shapes.Transform) -> list[Edit]:
+        """Apply a transform that changes one stretch of the expression."""
+        self._check_position(node)
+        start, end = self.file.extent(node)
+        old = self._text[start:end]
+        new = shapes.code_of(transform(shapes.parse(old)))
+        head = len(os.path.commonprefix([old, new]))
+        tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))
+        rank = _CLOSING + (end - start) * LAYERS - 2
+        return [self._edit(start + head, end - tail, rank, new[head : len(new) - tail])]
+
+    def _indentation(self, statement: ast.stmt) -> str | None:
+        """The whitespace before a statement, or None if other code stands there."""
+        first = min([statement, *getattr(statement, "decorator_list", ())], key=lambda node: node.lineno)
+        line = self.file.lines[first.lineno - 1]
+        indent = line[: len(line) - len(line.lstrip())]
+        continued = first.lineno > 1 and self.file.lines[first.lineno - 2].endswith("\\")
+        continued = continued and "#" not in self.file.lines[first.lineno - 2]
+        alone = first is not statement or len(indent.encode()) == statement.col_offset
+        return indent.rpartition("\f")[2] if alone and not continued else None
+
+    def _ends_line(self, statement: ast.stmt) -> bool:
+        end = self.file.extent(statement)[1]
+        return bool(re.fullmatch(r"[ \t;]*(#.*)?", self._text[end : self._text.index("\n", end)]))
+
+    def _block_indentation(self, statement: ast.stmt) -> str | None:
+        block = self.file.block(statement)
+        same_line = block[: block.index(statement) + 1]
+        return next((i for s in reversed(same_line) if (i := self._indentation(s)) is not None), None)
+
+    def after(self, statement: ast.stmt, *lines: str, order: int = 0) -> list[Edit]:
+        indent = self._block_indentation(statement)
+        if indent is None or not self._ends_line(statement):
+            end = self.file.extent(statement)[1]
+            code = "".join(f"; {line.partition('  #')[0]}" for line in lines if line)
+            return [self._edit(end, end, _OPENING // 2 + order, code)]
+        at = self.file.line_starts[statement.end_lineno or statement.lineno]
+        text = "".join(f"{indent}{line}\n" if line else "\n" for line in lines)
+        return [self._edit(at, at, _LINES_AFTER - 10 * len(indent) + order, text)]
+
+    def before(self, statement: ast.stmt, *lines: str, order: int = 0) -> list[Edit]:
+        indent = self._indentation(statement)
+        if indent is None:
+            start = self.file.extent(statement)[0]
+            return [self._edit(start, start, _LINES_BEFORE + order, "".join(f"{x}; " for x in lines if x))]
+        row = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ()))) - 1
+        at = self.file.line_starts[row]
+        return [
+            self._edit(at, at, _LINES_BEFORE + order, "".join(f"{indent}{line}\n" if line else "\n" for line in lines))
+        ]
+
+    def at_top_of(self, loop: ast.For, *lines: str) -> list[Edit]:
+        """Directly under the loop's header, so that comments stay with the code that they describe."""
+        first = loop.body[0]
+        indent, row = self._indentation(first), first.lineno - 1
+        if indent is None or getattr(first, "decorator_list", None):
+            return self.before(first, *lines)
+        while row - 1 >= (loop.iter.end_lineno or 0) and re.fullmatch(r"\s*(#.*)?", self.file.lines[row - 1]):
+            row -= 1
+        at = self.file.line_starts[row]
+        return [self._edit(at, at, _LINES_BEFORE, "".join(f"{indent}{line}\n" for line in lines))]
+
+    def under(self, statement: ast.stmt, header: str) -> list[Edit]:
+        """Make a statement the body of a new block."""
+        indent = self._indentation(statement)
+        strings = (node for node in ast.walk(statement) if isinstance(node, ast.Constant | ast.JoinedStr))
+        if indent is None or not self._ends_line(statement) or any(n.lineno != n.end_lineno for n in strings):
+            raise Uneditable("it shares its line with other code, or holds a string of several lines")
+        rows = range(statement.lineno - 1, statement.end_lineno or statement.lineno)
+        starts = [self.file.line_starts[row] for row in rows if self.file.lines[row].strip()]
+        shifts = (start + (len(indent) if self._text.startswith(indent, start) else 0) for start in starts)
+        header_edit = self._edit(starts[0], starts[0], _HEADER, f"{indent}{header}\n")
+        return [header_edit, *(self._edit(at, at, _INDENT, self.indent_unit) for at in shifts)]
+
+    def remove(self, statement: ast.stmt, others: set[ast.stmt]) -> list[Edit]:
+        """Remove a statement, in such a way that the `others` can be removed too."""
+        block = self.file.block(statement)
+        empties = all(each in others or each is statement for each in block) and statement is block[0]
+        start, end = self.file.extent(statement)
+        if empties or self._indentation(statement) is None or not self._ends_line(statement):
+            return [self._edit(start, end, 0, "pass")]
+        starts = self.file.line_starts
+        return [self._edit(starts[statement.lineno - 1], starts[statement.end_lineno or statement.lineno], 0, "")]
+
+    def free_name(self, *candidates: str) -> str:
+        """The first that the file does not use."""
+        names = (*candidates, *(f"{candidates[0]}{number}" for number in range(2, 1000)))
+        return next(name for name in names if not re.search(rf"(?<![\w.]){name}\b", self._text))

@@ -1,0 +1,115 @@
+"""Write placement's moves and copies as code; several rules share this."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable
+
+from cudamigrate.analysis.flow.graph import Cell, Mark, Role
+from cudamigrate.analysis.flow.values import Box
+from cudamigrate.analysis.placement.decisions import Cargo, HostCopy, Move, Shape
+from cudamigrate.analysis.placement.reach import parts
+from cudamigrate.analysis.syntax import dotted, start_of
+from cudamigrate.transforms.editing import shapes
+from cudamigrate.transforms.work import Draft, Work
+
+LONGEST_LINE = 88
+CONTIGUOUS_LAYER, HOST_LAYER = 1, 2
+
+
+def write_moves(work: Work, moves: Iterable[Move], reason: Callable[[Move], str]) -> None:
+    by_statement: dict[tuple[ast.stmt, object], list[Move]] = {}
+    for move in moves:
+        node = move.cell.node
+        assert node is not None
+        if move.cell.role in (Role.TARGET, Role.REFILLED):
+            by_statement.setdefault((move.file.statement(node), move.device), []).append(move)
+            continue
+        with work.change(move.file, node, reason(move)) as draft:
+            if move.whole is not None:
+                code = _spelled_out(move.file.code(node), move.whole, draft.device(move.device), draft)
+                draft.edits += draft.editor.alter(node, shapes.replaced_by(code))
+            else:
+                _move_expression(work, draft, move, node)
+    for (statement, _), group in by_statement.items():
+        group.sort(key=lambda move: start_of(move.cell.node))
+        with work.change(group[0].file, group[0].cell.node or statement, reason(group[0])) as draft:
+            _move_names(draft, statement, group)
+
+
+def _move_expression(work: Work, draft: Draft, move: Move, node: ast.AST) -> None:
+    editor, device, birth = draft.editor, draft.device(move.device), move.birth
+    if birth and birth.takes_device and (not birth.random or _draws_on_device(work, move)):
+        draft.edits += editor.alter(node, shapes.with_argument(f"device={device}"))
+    elif birth and (wanted := birth.call.argument_node(-1, "requires_grad")) and move.cell.marks & Mark.LEAF:
+        flag = [] if isinstance(wanted, ast.Constant) else [move.file.code(wanted)]
+        draft.edits += editor.alter(node, shapes.without_keyword("requires_grad"))
+        draft.edits += editor.wrap(
+            node, shapes.then(shapes.method("to", device), shapes.method("requires_grad_", *flag))
+        )
+    else:
+        draft.edits += editor.wrap(move.outermost or node, shapes.method("to", device))
+
+
+def _draws_on_device(work: Work, move: Move) -> bool:
+    return (
+        work.settings.random_draws == "device"
+        and move.birth is not None
+        and "generator" not in move.birth.call.keywords
+    )
+
+
+def _move_names(draft: Draft, statement: ast.stmt, group: list[Move]) -> None:
+    device = draft.device(group[0].device)
+    names = [f"{dotted(move.cell.node)}{'.data' if move.cargo is Cargo.LEAF else ''}" for move in group]
+    names = list(dict.fromkeys(names))
+    lines = [f"{', '.join(names)} = {', '.join(f'{name}.to({device})' for name in names)}"]
+    if statement.col_offset + len(lines[0]) > LONGEST_LINE:
+        lines = [f"{name} = {name}.to({device})" for name in names]
+    editor = draft.editor
+    draft.edits += (
+        editor.at_top_of(statement, *lines) if isinstance(statement, ast.For) else editor.after(statement, *lines)
+    )
+
+
+def _spelled_out(code: str, cell: Cell, device: str, draft: Draft) -> str:
+    """An expression like `code` with every tensor in it moved."""
+    box = next((value for value in cell.values if isinstance(value, Box)), None)
+    if box is None or not any(part.may_be_tensor for part in parts(cell)):
+        return f"{code}.to({device})" if cell.may_be_tensor else code
+    if all(value.tensor_like for value in box.items.values):
+        if box.kind == "dict":
+            return f"{{k: v.to({device}) for k, v in {code}.items()}}"
+        return f"[t.to({device}) for t in {code}]"
+    keys = {
+        key: draft.editor.quoted(key) if isinstance(key, str) else str(key)
+        for key, slot in box.slots.items()
+        if slot.values
+    }
+    moved = {shown: _spelled_out(f"{code}[{shown}]", box.slots[key], device, draft) for key, shown in keys.items()}
+    if box.kind == "dict":
+        return "{" + ", ".join(f"{key}: {value}" for key, value in moved.items()) + "}"
+    return f"[{', '.join(moved[key] for key in sorted(moved, key=int))}]"
+
+
+def write_host_copy(work: Work, copy: HostCopy, reason: str) -> None:
+    node, writer = copy.node, copy.border.in_place
+    with work.change(copy.file, node, reason) as draft:
+        editor, code = draft.editor, copy.file.code(node)
+        if copy.shape is Shape.TENSOR:
+            transform = shapes.method("cpu")
+        elif copy.shape is Shape.TENSORS:
+            transform = shapes.each("t", "t.cpu()")
+        elif copy.shape is Shape.MAYBE_TENSORS:
+            transform = shapes.each("t", f"t.cpu() if {draft.torch}.is_tensor(t) else t")
+        else:
+            enclose = not isinstance(
+                copy.file.parent(node), ast.Call | ast.keyword | ast.Assign | ast.Tuple | ast.Return
+            )
+            transform = shapes.then(
+                shapes.method("cpu"), shapes.provided(f"{draft.torch}.is_tensor({code})", code, enclose=enclose)
+            )
+        draft.edits += editor.wrap(node, transform, HOST_LAYER)
+        if writer is not None and writer.receiver is copy.border.operand and not isinstance(node, ast.Call):
+            # The operation writes to its operand, so the host's result is copied back.
+            draft.edits += editor.wrap(writer.node, shapes.passed_to(f"{code}.copy_"), -1)

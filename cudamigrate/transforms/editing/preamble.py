@@ -1,0 +1,109 @@
+"""What edits need at the top of their file: a name for `torch`, and the device."""
+
+from __future__ import annotations
+
+import ast
+from functools import cached_property
+
+from cudamigrate.analysis.flow.frames import File
+from cudamigrate.analysis.flow.values import Package
+from cudamigrate.sources.source import Edit
+from cudamigrate.transforms.editing.editor import Editor, Uneditable
+
+_IMPORTS = (ast.Import, ast.ImportFrom)
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+def _identifiers(file: File, name: str) -> bool:
+    """Whether the file has a variable, parameter, function or import of this name."""
+    if name not in file.source.text:
+        return False
+    fields = ("id", "asname", "name")
+    return any(
+        node.arg == name if isinstance(node, ast.arg) else any(getattr(node, field, None) == name for field in fields)
+        for node in ast.walk(file.tree)
+    )
+
+
+def _only_imports(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Try):
+        return any(isinstance(inner, _IMPORTS) for inner in statement.body)
+    return isinstance(statement, _IMPORTS)
+
+
+class Preamble:
+    def __init__(self, editor: Editor, device_name: str, first_use: int) -> None:
+        """`first_use` is a line before which nothing needs either."""
+        self._editor, self._file, self._wanted = editor, editor.file, device_name
+        self._head: list[ast.stmt] = []
+        for statement in self._file.tree.body:
+            if (statement.end_lineno or 0) >= first_use or isinstance(statement, _DEFINITIONS):
+                break
+            self._head.append(statement)
+
+    @cached_property
+    def _imported_as(self) -> str | None:
+        for alias in (alias for s in self._head if isinstance(s, ast.Import) for alias in s.names):
+            if alias.name == "torch" or (alias.name.startswith("torch.") and alias.asname is None):
+                name = alias.asname or "torch"
+                if name == "torch" or not self._is_rebound(name):
+                    return name
+        return None
+
+    def _is_rebound(self, name: str) -> bool:
+        """`import torch as T`, with a tensor called `T` somewhere."""
+        nodes = ast.walk(self._file.tree)
+        return any(
+            getattr(n, "arg", None) == name or (getattr(n, "id", None) == name and isinstance(n.ctx, ast.Store))
+            for n in nodes
+        )  # type: ignore[attr-defined]
+
+    @cached_property
+    def torch(self) -> tuple[str, list[Edit]]:
+        if self._imported_as is not None:
+            return self._imported_as, []
+        if self._is_rebound("torch"):
+            raise Uneditable("this file uses the name `torch` for something else")
+        for statement in self._head:
+            modules = [statement.module or ""] if isinstance(statement, ast.ImportFrom) else []
+            modules += [alias.name for alias in statement.names] if isinstance(statement, ast.Import) else []
+            if any(module.partition(".")[0] in ("torch", "torchvision") for module in modules):
+                return "torch", self._editor.before(statement, "import torch", order=-1)
+        return "torch", self._insert(["import torch"], order=-2)
+
+    def _last_of_head(self) -> ast.stmt | None:
+        def belongs(statement: ast.stmt) -> bool:
+            return _only_imports(statement) or "CUDA_VISIBLE_DEVICES" in self._file.code(statement)
+
+        last = next((statement for statement in reversed(self._head) if belongs(statement)), None)
+        has_docstring = self._head and ast.get_docstring(self._file.tree, clean=False) is not None
+        return last or (self._head[0] if has_docstring else None)
+
+    def _insert(self, lines: list[str], order: int) -> list[Edit]:
+        last = self._last_of_head()
+        if last is None:
+            first = self._file.tree.body[0]
+            return self._editor.before(
+                first, *filter(None, lines), "", *[""] * isinstance(first, _DEFINITIONS), order=order
+            )
+        return self._editor.after(last, *lines, order=order)
+
+    def choice(self, gpu: str = "cuda") -> tuple[str, list[Edit]]:
+        """The name of the GPU if there is one, and of the CPU otherwise."""
+        torch, edits = self.torch
+        return f"{self._editor.quoted(gpu)} if {torch}.cuda.is_available() else {self._editor.quoted('cpu')}", edits
+
+    @cached_property
+    def device(self) -> tuple[str, list[Edit]]:
+        file = self._file
+        sharing = [file, *(f for f in file.importers if any(isinstance(star, Package) for star in f.stars))]
+        sharing += file.imports if any(isinstance(star, Package) for star in file.stars) else ()
+        names = (
+            self._wanted,
+            self._wanted.upper(),
+            f"torch_{self._wanted}",
+            *(f"{self._wanted}_{n}" for n in range(2, 99)),
+        )
+        name = next(name for name in names if not any(_identifiers(each, name) for each in sharing))
+        torch, imports = self.torch
+        return name, imports + self._insert(["", f"{name} = {torch}.device({self.choice()[0]})"], order=-1)

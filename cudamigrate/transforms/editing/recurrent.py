@@ -1,0 +1,14 @@
+"""The edit that two rules for recurrent layers share."""
+
+from cudamigrate.analysis.flow.frames import Call
+from cudamigrate.transforms.editing.editor import Uneditable
+from cudamigrate.transforms.work import Work
+
+
+def without_cudnn(work: Work, forward: Call, reason: str) -> None:
+    file = forward.frame.file
+    statement = file.statement(forward.node)
+    with work.change(file, statement, reason) as draft:
+        if hasattr(statement, "body"):
+            raise Uneditable("the forward is in the header of a block")
+        draft.edits += draft.editor.under(statement, f"with {draft.torch}.backends.cudnn.flags(enabled=False):")

@@ -1,0 +1,87 @@
+"""Move each module that nothing else moves."""
+
+import ast
+
+from cudamigrate.analysis.api import layers
+from cudamigrate.analysis.placement.decisions import ModelMove
+from cudamigrate.analysis.placement.programs import manager_of
+from cudamigrate.transforms.editing import shapes
+from cudamigrate.transforms.rule import Rule
+from cudamigrate.transforms.shadowed_method import renaming
+from cudamigrate.transforms.work import Work
+
+
+def run(work: Work) -> None:
+    for move in work.decisions.model_moves:
+        tree = work.analysis.families.tree([move.module])
+        clashes = [
+            c
+            for c in work.analysis.clashes
+            if c.name != "cuda" and c.name != "cpu" and any(m.cls in c.classes for m in tree)
+        ]
+        if any(clash.doubtful for clash in clashes):
+            reason = f"this module cannot be moved while its attribute `{clashes[0].name}` hides the method"
+            work.finding(move.file, move.node, reason, "rename the attribute, then run cudamigrate again")
+            continue
+        with work.change(move.file, move.node, _reason(move)) as draft:
+            device = draft.device(move.device)
+            if move.after is None:
+                draft.edits += draft.editor.wrap(move.node, shapes.method("to", device))
+            else:
+                draft.edits += draft.editor.after(move.after, f"{move.file.code(move.node)}.to({device})")
+            draft.support += [edit for clash in clashes for edit in renaming(work, clash)]
+    for file in work.analysis.project.files:
+        if (manager := manager_of(file)) and manager in layers.MANAGERS and _builds_modules(work, file.tree):
+            work.note(file, file.tree, f"`{manager}` places this program's models, so they are left as they are")
+
+
+def _builds_modules(work: Work, tree: ast.Module) -> bool:
+    return any(module.frame and module.frame.live and module.frame.file.tree is tree for module in work.facts.modules)
+
+
+def _reason(move: ModelMove) -> str:
+    if move.module.copy_of is not None:
+        return "a copy of a recurrent layer loses the single block of weights that cuDNN wants; moving it restores that"
+    if move.after is not None:
+        return "the model's weights go to the device, once they have been drawn on the host"
+    return (
+        "the loss holds weights, which go to the device"
+        if "Loss" in move.module.kind
+        else "the model's weights go to the device"
+    )
+
+
+RULE = Rule(
+    name="move-model",
+    summary="Move models, and losses with weights, to the device.",
+    explanation="""\
+A module stays on the host until `.to(device)` is called on it. The move comes after its initial weights are drawn,
+so that a seed gives the same weights on any machine, and before its optimizer is built.
+
+Children move with their parent. Layers that no parent registers (in a plain list, or built in `forward`) are moved
+one by one. A deep copy is moved only if it holds a recurrent layer, whose weights cuDNN wants in one block.
+Programs that leave placement to Lightning, Accelerate, `torch.distributed` and their like are left alone.
+""",
+    before="""\
+import torch
+from torch import nn
+
+model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 1))
+nn.init.xavier_uniform_(model[0].weight)
+loss = nn.CrossEntropyLoss(weight=torch.tensor([1.0, 3.0]))
+print(model(torch.ones(2, 4)))
+""",
+    after="""\
+import torch
+from torch import nn
+
+device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 1))
+nn.init.xavier_uniform_(model[0].weight)
+model.to(device)
+loss = nn.CrossEntropyLoss(weight=torch.tensor([1.0, 3.0])).to(device)
+print(model(torch.ones(2, 4)))
+""",
+    run=run,
+)

@@ -1,0 +1,65 @@
+"""Put the tensors that meet the model on the device, where they are made."""
+
+from cudamigrate.analysis.placement.decisions import Cargo, Move
+from cudamigrate.transforms.editing.moves import write_moves
+from cudamigrate.transforms.rule import Rule
+from cudamigrate.transforms.work import Work
+
+
+def run(work: Work) -> None:
+    write_moves(work, [move for move in work.decisions.moves if move.cargo is Cargo.TENSOR], _reason)
+
+
+def _reason(move: Move) -> str:
+    if move.birth is not None and move.birth.random:
+        return "these numbers are drawn on the host, so that a seed gives the same ones, and are needed on the device"
+    if move.birth is not None:
+        return "this tensor is made on the host and meets one on the device"
+    return "this tensor comes from the host and meets one on the device"
+
+
+RULE = Rule(
+    name="move-tensor",
+    summary="Make tensors on the device when they meet one that is there.",
+    explanation="""\
+CUDA refuses operations whose tensors are on different devices. A tensor that meets the model is put on the device
+where it is made; one that never does stays on the host, as does one without dimensions in plain arithmetic.
+
+In a module or a helper the device is taken from an input, else from a weight, so that callers on the CPU keep
+working. Random factories draw on the host and are then moved, which keeps seeded numbers; the setting `random-draws
+= "device"` trades that for speed. A tensor that a function fills number by number is moved once it is full.
+""",
+    before="""\
+import torch
+
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gru = torch.nn.GRU(3, 5)
+
+    def forward(self, x):
+        return self.gru(x, torch.zeros(1, x.size(1), 5))[0]
+
+
+print(Net()(torch.randn(7, 2, 3)))
+""",
+    after="""\
+import torch
+
+device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gru = torch.nn.GRU(3, 5)
+
+    def forward(self, x):
+        return self.gru(x, torch.zeros(1, x.size(1), 5, device=x.device))[0]
+
+
+print(Net()(torch.randn(7, 2, 3).to(device)))
+""",
+    run=run,
+)

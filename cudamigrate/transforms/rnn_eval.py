@@ -1,0 +1,73 @@
+"""Keep backward passes away from recurrent layers that ran in eval mode."""
+
+from cudamigrate.transforms.editing.recurrent import without_cudnn
+from cudamigrate.transforms.rule import Rule
+from cudamigrate.transforms.work import Work
+
+_REFUSAL = "cuDNN cannot differentiate a recurrent layer that ran in eval mode"
+
+
+def run(work: Work) -> None:
+    remedies = work.analysis.recurrent
+    for call in remedies.no_grad:
+        statement = call.frame.file.statement(call.node)
+        with work.change(call.frame.file, statement, f"no gradient of this forward is used, and {_REFUSAL}") as draft:
+            draft.edits += draft.editor.under(statement, f"with {draft.torch}.no_grad():")
+    if remedies.removed:
+        _remove_toggles(work)
+    for call, layers in remedies.retrained.items():
+        with work.change(call.frame.file, call.node, f"{_REFUSAL}; without dropout, its mode changes nothing") as draft:
+            lines = [f"{layer}.train()  # cuDNN needs this for backward" for layer in layers]
+            draft.edits += draft.editor.after(call.frame.file.statement(call.node), *lines)
+    for call in remedies.without_cudnn:
+        without_cudnn(work, call, f"{_REFUSAL}, and this model needs that mode")
+
+
+def _remove_toggles(work: Work) -> None:
+    statements = {call.frame.file.statement(call.node): call.frame.file for call in work.analysis.recurrent.removed}
+    for statement, file in statements.items():
+        with work.change(file, statement, f"nothing in this model depends on its mode, and {_REFUSAL}") as draft:
+            draft.edits += draft.editor.remove(statement, set(statements))
+
+
+RULE = Rule(
+    name="rnn-eval",
+    summary="Fix `eval()` around a recurrent layer's backward pass, without changing a loss.",
+    explanation="""\
+cuDNN refuses backward through an RNN, GRU or LSTM whose forward ran in eval mode; calling `train()` afterwards is
+too late. For each such forward:
+
+- If none of its gradient is used, as with a target network, it is wrapped in `torch.no_grad()`. Models with
+  attention are not, since their fast path gives other values.
+- If nothing in the model depends on the mode, the `eval()` goes, and with it each `train()` that only it reaches.
+- Otherwise eval mode stays. A recurrent layer without dropout is put back in training mode; for one with dropout,
+  cuDNN is turned off for that forward.
+""",
+    before="""\
+import copy
+import torch
+
+online = torch.nn.GRU(3, 4)
+target = copy.deepcopy(online)
+optimizer = torch.optim.SGD(online.parameters(), lr=0.1)
+x = torch.ones(5, 2, 3)
+target.eval()
+goal, _ = target(x * 2)
+(online(x)[0] - goal).square().mean().backward()
+optimizer.step()
+""",
+    after="""\
+import copy
+import torch
+
+online = torch.nn.GRU(3, 4)
+target = copy.deepcopy(online)
+optimizer = torch.optim.SGD(online.parameters(), lr=0.1)
+x = torch.ones(5, 2, 3)
+target.eval()
+goal, _ = target(x * 2)
+(online(x)[0] - goal).square().mean().backward()
+optimizer.step()
+""",
+    run=run,
+)
