@@ -1,4 +1,4 @@
-from cudamigrate.cli import main
+from cudamigrate.cli import start
 
 if __name__ == "__main__":
-    main()
+    start()

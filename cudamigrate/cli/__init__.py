@@ -1,8 +1,18 @@
 """The command line. Commands import what they need when they run, so that `--help` stays quick."""
 
 import contextlib
+import gc
 import io
 import sys
+
+
+def start() -> None:
+    """`main` as a process of its own, where the cycle collector is a large part of a short run."""
+    gc.set_threshold(200_000)  # imports make many objects and no garbage
+    try:
+        main()
+    finally:
+        gc.freeze()  # or the interpreter walks them all once more as it exits
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ def complete_rule(incomplete: str) -> list[str]:
 
 Paths = Annotated[
     list[str],
-    typer.Argument(metavar="PATH", help="Projects, or folders, files and notebooks in them."),
+    typer.Argument(metavar="PATH", help="One or more projects, or folders, files and notebooks in them."),
 ]
 Select = Annotated[
     list[str] | None,
