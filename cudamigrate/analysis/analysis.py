@@ -22,7 +22,7 @@ from cudamigrate.analysis.placement.models import Models
 from cudamigrate.analysis.placement.naming import Namer
 from cudamigrate.analysis.placement.placer import Placer
 from cudamigrate.analysis.placement.programs import programs_with
-from cudamigrate.analysis.placement.reach import aliased_from, closure, is_placed, sources
+from cudamigrate.analysis.placement.reach import aliased_from, calling, closure, is_placed, parts, sources
 from cudamigrate.analysis.placement.sites import Sites
 from cudamigrate.analysis.recurrent.remedies import Recurrent, Remedies
 from cudamigrate.analysis.syntax import dotted, line_of
@@ -50,7 +50,13 @@ class Analysis:
         """The files of the programs that this migration puts on the GPU."""
         self.buffers = Buffers(project, self.devices, self.families, self.models)
         self.placer = Placer(
-            project, cells, self.sites, self.namer, self.buffers if use_buffers else None, self.porting
+            project,
+            cells,
+            self.sites,
+            self.namer,
+            self.buffers if use_buffers else None,
+            self.porting,
+            self.devices.ported,
         )
         self.placer.place(leaves)
         self.decisions = Decisions(undecided=self.placer.undecided)
@@ -115,8 +121,11 @@ class Analysis:
         facts, decisions, placer = self.facts, self.decisions, self.placer
         indexed = {meeting.node for meeting in placer.active}
         before_move: set[ast.AST | None] = set()
+        unpacked = {part for cell in placer.moves if cell in facts.splats for part in parts(facts.splats[cell])}
         for cell, (partner, follow) in placer.moves.items():
             assert cell.frame is not None and cell.node is not None
+            if unpacked and cell not in facts.splats and cell.frame.function and self._comes_unpacked(cell, unpacked):
+                continue
             file = cell.frame.file
             device = self.namer.name(cell.node, cell.frame, partner=partner, follow=follow)
             if device is None:
@@ -131,7 +140,7 @@ class Analysis:
             before_move.update(link.node for link in chain)
             outermost = chain[-1].node
             decisions.moves.append(
-                Move(file, cell, device, self._cargo(cell), birth, outermost, facts.splats.get(cell))
+                Move(file, cell, device, self._cargo(cell), birth, outermost, facts.splats.get(cell), partner)
             )
         decisions.buffers = [self.buffers.fields[gate] for gate in placer.registered]
         decisions.legacy_casts = [
@@ -142,6 +151,16 @@ class Analysis:
         decisions.legacy_wraps = [
             call for call in facts.legacy_wraps if call.args[0].is_tensor and self.on_device(call.args[0])
         ]
+
+    def _comes_unpacked(self, cell: Cell, unpacked: set[Cell]) -> bool:
+        """Whether all the cell's tensors are inside a `*` or `**` argument that is moved as a whole."""
+        assert cell.frame is not None
+        callers = calling([cell.frame])
+        inside = any(
+            s in self.placer.moves and s.frame in callers and s.frame is not cell.frame for s in self.facts.splats
+        )
+        upstream = closure([cell], lambda c: [] if c in unpacked else sources(c))
+        return inside and all(c in unpacked or sources(c) for c in upstream)
 
     def _cargo(self, cell: Cell) -> Cargo:
         aliases = aliased_from(cell)

@@ -1,6 +1,7 @@
 """Put the tensors that meet the model on the device, where they are made."""
 
 from cudamigrate.analysis.placement.decisions import Cargo, Move
+from cudamigrate.analysis.syntax import line_of
 from cudamigrate.transforms.editing.moves import write_moves
 from cudamigrate.transforms.rule import Rule
 from cudamigrate.transforms.work import Work
@@ -11,11 +12,14 @@ def run(work: Work) -> None:
 
 
 def _reason(move: Move) -> str:
+    where = "on the device"
+    if move.partner is not None and move.partner.frame is not None and move.partner.node is not None:
+        file = move.partner.frame.file
+        if not file.source.cell_starts:
+            where += f" at {'line ' if file is move.file else file.name + ':'}{line_of(move.partner.node)}"
     if move.birth is not None and move.birth.random:
-        return "these numbers are drawn on the host, so that a seed gives the same ones, and are needed on the device"
-    if move.birth is not None:
-        return "this tensor is made on the host and meets one on the device"
-    return "this tensor comes from the host and meets one on the device"
+        return f"drawn on the host, so that a seed gives the same numbers, and needed {where}"
+    return f"{'made' if move.birth is not None else 'left'} on the host, and needed {where}"
 
 
 RULE = Rule(

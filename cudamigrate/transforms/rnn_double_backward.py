@@ -31,7 +31,8 @@ import torch
 
 critic = torch.nn.LSTM(1, 4)
 x = torch.ones(5, 2, 1, requires_grad=True)
-score = critic(x)[0].sum()
+with torch.backends.cudnn.flags(enabled=False):
+    score = critic(x)[0].sum()
 (slope,) = torch.autograd.grad(score, x, create_graph=True)
 slope.square().sum().backward()
 """,

@@ -64,8 +64,8 @@ online = torch.nn.GRU(3, 4)
 target = copy.deepcopy(online)
 optimizer = torch.optim.SGD(online.parameters(), lr=0.1)
 x = torch.ones(5, 2, 3)
-target.eval()
-goal, _ = target(x * 2)
+with torch.no_grad():
+    goal, _ = target(x * 2)
 (online(x)[0] - goal).square().mean().backward()
 optimizer.step()
 """,

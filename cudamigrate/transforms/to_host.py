@@ -36,7 +36,7 @@ import torch
 model = torch.nn.Linear(2, 1)
 losses = []
 for step in range(3):
-    losses.append(model(torch.ones(2)).sum().detach())
+    losses.append(model(torch.ones(2)).sum().detach().cpu())
 print(np.mean(losses), model.weight.detach().cpu().numpy())
 """,
     run=run,

@@ -40,7 +40,9 @@ class Draft:
         return self.needing(self.preamble.torch)
 
     def device(self, device: Device) -> str:
-        return device.code or self.needing(self.preamble.device)
+        if device.code is None:
+            return self.needing(self.preamble.device)
+        return self.needing(self.preamble.local_name(device.code, self.node))
 
     @property
     def order(self) -> tuple[str, tuple[int, int], str]:
@@ -58,6 +60,10 @@ class Work:
         self.notes: list[Note] = []
         self._tools: dict[File, tuple[Editor, Preamble]] = {}
         self._changed: set[tuple[str, ast.AST]] = set()
+        self._named: dict[File, list[tuple[ast.AST, Device]]] = {}
+        for move in self.decisions.moves:
+            if move.cell.node is not None:
+                self._named.setdefault(move.file, []).append((move.cell.node, move.device))
         self._first_use = analysis.first_uses()
 
     def editor(self, file: File) -> Editor:
@@ -67,7 +73,10 @@ class Work:
         if file not in self._tools:
             editor = Editor(file)
             first_use = self._first_use.get(file, len(file.lines) + 1)
-            self._tools[file] = editor, Preamble(editor, self.settings.device_name, first_use)
+            self._tools[file] = (
+                editor,
+                Preamble(editor, self.settings.device_name, first_use, self._named.get(file, [])),
+            )
         return self._tools[file]
 
     @contextmanager

@@ -138,7 +138,7 @@ class Cell:
         """Whether tensor methods can be called on whatever it holds."""
         if self.marks & Mark.OBSERVED:
             return True
-        return TENSOR in self.values and all(value.tensor_like for value in self.values)
+        return self.may_be_tensor and all(value.tensor_like for value in self.values)
 
     @property
     def may_be_tensor(self) -> bool:

@@ -109,7 +109,7 @@ def _pass_on(engine: Engine, collated: Cell, batch: Cell, call: Call) -> None:
 
 def _collate(engine: Engine, sample: Cell, batch: Cell, call: Call, depth: int) -> None:
     """The default collation keeps a sample's structure, and stacks its numbers, arrays and tensors."""
-    batch.marks |= Mark.LOADED
+    batch.marks |= Mark.LOADED | Mark.DERIVED
     engine.facts.dataset_feeds.append(batch)
     seen: set[Value] = set()
 

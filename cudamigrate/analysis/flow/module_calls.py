@@ -76,6 +76,7 @@ def run_layer(engine: Engine, layer: Instance, call: Call) -> None:
         engine.meet(call.node, call.frame, inputs, Bond.STRICT, output)
     elif phase is Phase.MAIN:
         weight = engine.holding(TENSOR, frame=call.frame, marks=Mark.ON_DEVICE | Mark.WEIGHT)
+        weight.node = call.node
         engine.meet(call.node, call.frame, [weight, *inputs], Bond.LAYER, output)
         output.marks |= Mark.ON_DEVICE | Mark.WEIGHT
     else:

@@ -53,9 +53,11 @@ def binary(engine: Engine, operator: ast.AST, left: Cell, right: Cell, result: C
         elif value in _PLAIN:
             if value is ARRAY and other.may_be_tensor:
                 engine.facts.mixtures.append(Mixture(other, side, frame))
+            if value is not NUMBER and value is not TEXT and other.values.keys().isdisjoint(_PLAIN):
+                engine.later(lambda: None if other.may_be_tensor else engine.add(result, value))
             for partner in [partner for partner in other.values if partner in _PLAIN]:
                 engine.add(result, value if _PLAIN[value] > _PLAIN[partner] else partner)
-        elif type(value) is Box and isinstance(operator, ast.Add | ast.Mult) and not other.may_be_tensor:
+        elif type(value) is Box and isinstance(operator, ast.Add | ast.Mult) and ARRAY not in other.values:
             if isinstance(node, ast.AugAssign) and side is left and value.kind == "list":
                 engine.copy(engine.iterate(right, node, frame), value.extra)
                 engine.add(result, value)
@@ -106,7 +108,7 @@ def subscript(engine: Engine, owner: Cell, indices: list[Cell], node: ast.Subscr
         if value is TENSOR or (value is BATCH and len(parts) > 1):
             engine.add(into, TENSOR)
             engine.link(owner, into)
-            into.marks |= Mark.DERIVED | (0 if indices else Mark.VIEW)
+            into.marks |= Mark.DERIVED | Mark.VIEW
             if any(not (isinstance(part, ast.Slice) and part.lower is part.upper is None) for part in parts[1:]):
                 into.marks |= Mark.STRIDED
             if indices:

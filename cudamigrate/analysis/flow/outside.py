@@ -217,7 +217,6 @@ def _setattr(engine: Engine, call: Call) -> None:
 
 def _evaluate(engine: Engine, call: Call) -> None:
     _namespace_values(engine, call, None)
-    engine.add(call.result, UNKNOWN)
 
 
 def _globals(engine: Engine, call: Call) -> None:

@@ -57,6 +57,7 @@ class Project(Dispatch):
         self._follow_uncalled(trains=True)
         while self._witness is not None and self._witness.fill_in(self):
             self._settle()
+        self._fill_gaps()
         self._infer_tensors()
         self._follow_uncalled(trains=False)
 
@@ -140,6 +141,15 @@ class Project(Dispatch):
                 for method in self._methods(cls, "__getitem__", "__iter__"):
                     if not method.frames and self._is_worth_following(method):
                         call_from_outside(self, method, cls.self_value, Phase.HOST, live=False)
+        self._settle()
+
+    def _fill_gaps(self) -> None:
+        """An argument whose value was lost is unknown, lest its function be thought to get only what others pass."""
+        for frame in list(self.facts.frames):
+            for call in frame.callers:
+                for argument in (*call.args, *call.keywords.values()):
+                    if not argument.values and not any(source.values for source in argument.sources):
+                        self.add(argument, UNKNOWN)
         self._settle()
 
     def _infer_tensors(self) -> None:

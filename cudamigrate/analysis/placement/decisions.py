@@ -39,6 +39,8 @@ class Move:
     """The end of the chain of methods after which `.to()` reads best."""
     whole: Cell | None = None
     """For a splat, the container."""
+    partner: Cell | None = None
+    """The tensor on the device that it meets."""
 
 
 class Shape(Enum):

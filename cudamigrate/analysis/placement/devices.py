@@ -13,7 +13,7 @@ from cudamigrate.analysis.flow.frames import Call, File, Frame, Guard
 from cudamigrate.analysis.flow.graph import DEVICE, INPUT, NONE, Cell, Mark
 from cudamigrate.analysis.flow.project import Project
 from cudamigrate.analysis.flow.values import DeviceName, External, Instance
-from cudamigrate.analysis.placement.programs import manager_of, programs_with
+from cudamigrate.analysis.placement.programs import manager_of, only_in_programs_with, programs_with
 from cudamigrate.analysis.placement.reach import closure, is_placed
 from cudamigrate.analysis.syntax import dotted
 
@@ -54,8 +54,12 @@ class Devices:
 
 def read_devices(project: Project) -> Devices:
     facts, devices = project.facts, Devices()
-    devices.managed = programs_with(file for file in project.files if manager_of(file))
-    devices.managed |= programs_with(call.frame.file for call in facts.calls.get("torch.cuda.set_device", ()))
+    managing = [file for file in project.files if manager_of(file)]
+    managing += [call.frame.file for call in facts.calls.get("torch.cuda.set_device", ())]
+    for name in ("torch.set_default_device", "torch.set_default_tensor_type"):
+        calls = (call for call in facts.calls.get(name, ()) if "cpu" not in call.frame.file.code(call.node))
+        managing += [c.frame.file for c in calls if name.endswith("device") or "cuda" in c.frame.file.code(c.node)]
+    devices.managed = only_in_programs_with(managing, project.files)
     transfers = [*facts.transfers, *(transfer for _, transfer in facts.module_transfers)]
     ported = [t for _, t in facts.module_transfers if _leads(t, devices) is Leads.DEVICE]
     devices.ported = programs_with(transfer.call.frame.file for transfer in ported)

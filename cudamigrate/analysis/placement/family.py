@@ -43,6 +43,12 @@ class Families:
     def tree(self, roots: Iterable[Instance]) -> dict[Instance, None]:
         return closure(roots, self.children)
 
+    def ancestors(self, child: Instance) -> list[Instance]:
+        def parents(module: Instance) -> list[Instance]:
+            return [each for a in self.adopters(module) for each in (a.parent, *self.objects(a.parent))]
+
+        return list(closure(parents(child), parents))
+
     def kinds(self, root: Instance) -> set[str]:
         """The kinds of PyTorch's layers in a module, and those that its classes extend."""
         found = set()

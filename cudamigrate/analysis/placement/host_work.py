@@ -96,7 +96,9 @@ def kept_on_host(project: Project, cells: list[Cell], natural: Container[Cell]) 
 
     kept = closure(feeds, upstream)
     for target in (target for target, _ in facts.fills if is_placed(target) and target not in natural):
-        kept.update(aliased_from(target))
+        aliases = aliased_from(target)
+        if any(cell.marks & Mark.BORN for cell in aliases):
+            kept.update(aliases)
     for cell in (*_filled_by_element(project), *_sharing_memory(project)):
         kept.update(aliased_from(cell))
     return kept

@@ -81,7 +81,7 @@ class Models:
 
     def _is_run_alone_first(self, module: Instance) -> bool:
         """Whether a script uses it before, or apart from, the parent that would move it."""
-        parents = [each for a in self._families.adopters(module) for each in self._families.objects(a.parent)]
+        parents = self._families.ancestors(module)
         for use in self._uses.get(module, ()):
             call = use.call
             function = getattr(call.node, "func", None)

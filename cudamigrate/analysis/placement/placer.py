@@ -33,6 +33,7 @@ class Placer:
         namer: Namer,
         buffers: Buffers | None,
         porting: set[File],
+        ported: set[File],
     ) -> None:
         self._facts, self._cells, self._sites, self._namer = project.facts, cells, sites, namer
         self._buffers, self._porting = buffers, porting
@@ -48,6 +49,8 @@ class Placer:
         self._traced: set[Cell] = set()
         self._waiting: deque[Meeting] = deque()
         self._following = False
+        self._on_gpu = porting | ported
+        self._mixed = {mixture.tensor for mixture in self._facts.mixtures}
         self._meetings: dict[Cell, list[Meeting]] = {}
         for meeting in self._facts.meetings:
             for operand in meeting.operands:
@@ -95,10 +98,15 @@ class Placer:
         return set(maybe) - set(closure(mixed, lambda cell: [u for u in followers(cell) if not u.marks & Mark.PINNED]))
 
     def _is_origin(self, cell: Cell) -> bool:
+        frame = cell.frame
+        if cell.marks & Mark.ON_DEVICE or not cell.marks & (Mark.BORN | Mark.PINNED | Mark.OPAQUE):
+            return False
+        if frame is None or not frame.live:
+            return bool(cell.marks & (Mark.BORN | Mark.PINNED))
         if cell.marks & (Mark.BORN | Mark.PINNED):
-            return not cell.marks & Mark.ON_DEVICE
-        unknown = cell.marks & Mark.OPAQUE and not cell.marks & Mark.ON_DEVICE
-        return bool(unknown) and cell.frame is not None and cell.frame.live and cell.frame.file in self._porting
+            # A script without a model stays on the host, whatever other callers give the helpers that it uses.
+            return frame.file in self._on_gpu or bool(frame.file.importers) or not frame.file.imports
+        return frame.file in self._porting
 
     def _find_host(self) -> set[Cell]:
         """The cells that may hold a tensor on the host, given the moves so far."""
@@ -206,10 +214,24 @@ class Placer:
                 self.registered[cell] = None
                 self._placed.add(cell)
                 self._spread([cell])
-            elif self._is_origin(cell) or any(source in self._stuck for source in earlier):
+            elif self._is_origin(cell) or any(source in self._stuck for source in earlier) or self._is_one_piece(cell):
                 self._move(cell, partner)
             else:
                 pending += reversed(earlier)
+
+    def _is_one_piece(self, cell: Cell) -> bool:
+        """Whether an expression computes on nothing but what it makes itself, so that one move can serve for several."""
+        if not isinstance(cell.node, ast.BinOp | ast.Call) or not cell.marks & Mark.DERIVED or cell.marks & Mark.VIEW:
+            return False
+        inside = closure(
+            [cell], lambda c: [] if isinstance(c.node, ast.Name) or c.frame not in (cell.frame, None) else sources(c)
+        )
+        if any(c.marks & (Mark.LEAF | Mark.ON_DEVICE) or c in self.device or not _is_inline(c, cell) for c in inside):
+            return False
+        births = [self._facts.births[c] for c in inside if c in self._facts.births]
+        costly = [birth for birth in births if birth.random or not birth.takes_device]
+        several = len(births) > 1 or any(c in self._mixed for c in inside if c is not cell)
+        return several and (bool(costly) or len(births) > 2) and self._can_move(cell)
 
     def _move(self, cell: Cell, partner: Cell | None) -> None:
         assert cell.frame is not None
@@ -242,6 +264,14 @@ class Placer:
                         f"move it to the device where it is made, or {RUN_TO_DECIDE}",
                     )
                 )
+
+
+def _is_inline(part: Cell, whole: Cell) -> bool:
+    return (
+        part.frame in (whole.frame, None)
+        and not isinstance(part.node, ast.Name | ast.Attribute)
+        and part.role <= Role.EXPRESSION
+    )
 
 
 def _keeps_shape(cell: Cell) -> bool:

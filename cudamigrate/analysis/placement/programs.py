@@ -15,6 +15,13 @@ def programs_with(files: Iterable[File]) -> set[File]:
     return set(closure(scripts, lambda file: file.imports))
 
 
+def only_in_programs_with(files: Iterable[File], everything: Iterable[File]) -> set[File]:
+    """The files of those programs, without the ones that another program shares."""
+    inside = programs_with(files)
+    others = [file for file in everything if file not in inside and "torch" in file.libraries] if inside else []
+    return inside - set(closure(others, lambda file: file.imports))
+
+
 def manager_of(file: File) -> str | None:
     """The library that this file leaves placement to, if any."""
     return min(file.libraries & layers.MANAGERS, default=None)

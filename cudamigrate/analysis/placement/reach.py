@@ -49,7 +49,9 @@ def aliased_from(cell: Cell) -> dict[Cell, None]:
 
 def parts(cell: Cell) -> dict[Cell, None]:
     """The cell, and the contents of the containers in it."""
-    return closure([cell], lambda c: [value.items for value in c.values if type(value) is Box])
+    return closure(
+        [cell], lambda c: [p for box in c.values if type(box) is Box for p in (box.extra, *box.slots.values())]
+    )
 
 
 def always(seeds: Iterable[Cell], keeps: Callable[[Cell], bool], carried: dict[Cell, Cell]) -> set[Cell]:

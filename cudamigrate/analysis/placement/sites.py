@@ -30,7 +30,7 @@ class Sites:
         return self._twins.get((cell.node, cell.role), [cell]) if cell.node is not None else [cell]
 
     def always_tensor(self, cell: Cell) -> bool:
-        return all(twin.is_tensor or _is_batch(twin) or not twin.values for twin in self.twins(cell))
+        return all(twin.is_tensor or not twin.values for twin in self.twins(cell))
 
     def takes_a_move(self, cell: Cell) -> bool:
         node, frame = cell.node, cell.frame
@@ -59,10 +59,6 @@ class Sites:
         return chain
 
 
-def _is_batch(cell: Cell) -> bool:
-    return cell.may_be_tensor and all(value.tensor_like for value in cell.values)
-
-
 def _applies_to(outer: ast.AST | None, inner: ast.AST) -> bool:
     if isinstance(outer, ast.Call):
         return isinstance(outer.func, ast.Attribute) and outer.func.value is inner
@@ -78,11 +74,11 @@ def is_spelled_out(cell: Cell, depth: int = 0) -> bool:
     """Whether its structure is known well enough to write an expression that moves every tensor in it."""
     boxes = [value for value in cell.values if isinstance(value, Box)]
     if not boxes:
-        return _is_batch(cell) or not is_placed(cell)
+        return cell.is_tensor or not is_placed(cell)
     if len(cell.values) > 1 or depth > 2:
         return False
     box = boxes[0]
-    if _is_batch(box.items):
+    if box.items.is_tensor:
         return True
     inner = [slot for slot in box.slots.values() if slot.values]
     return not box.extra.values and all(is_spelled_out(slot, depth + 1) for slot in inner)

@@ -2,13 +2,28 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable
 
 from cudamigrate.analysis.flow.facts import Facts, ModuleUse
+from cudamigrate.analysis.flow.frames import Call
 from cudamigrate.analysis.flow.graph import INPUT, OPTIMIZER, UNKNOWN, Cell, Mark
 from cudamigrate.analysis.flow.values import Instance
 from cudamigrate.analysis.placement.family import Families
 from cudamigrate.analysis.placement.reach import aliased_from, calling, closure, parts, sources, users
+
+
+def results_of(call: Call) -> list[Cell]:
+    """What a call gives. A tuple that a method returns is shared by its callers, so take the names that unpack it."""
+    parent = call.frame.file.parent(call.node) if len(parts(call.result)) > 1 and call.written else None
+    if isinstance(parent, ast.Subscript):
+        return [user for part in parts(call.result) for user in part.users if user.node is parent]
+    if isinstance(parent, ast.Assign) and isinstance(parent.targets[0], ast.Tuple):
+        names = set(ast.walk(parent.targets[0]))
+        if not any(isinstance(node, ast.Attribute | ast.Subscript) for node in names):
+            bound = (cell for cells in call.frame.bindings.values() for cell in cells if cell.node in names)
+            return [part for cell in bound for part in parts(cell)]
+    return list(parts(call.result))
 
 
 class Gradients:
@@ -27,8 +42,8 @@ class Gradients:
         for use in facts.module_uses:
             self._uses.setdefault(use.module, []).append(use)
             if use.method in ("__call__", "forward") or (use.module.cls and use.module.cls.find(use.method)):
-                for part in parts(use.call.result):
-                    self.runs.setdefault(part, []).append(use)
+                for result in results_of(use.call):
+                    self.runs.setdefault(result, []).append(use)
         self._escaped = {part for cell in facts.escapes for part in parts(cell)}
         self._losses = {cell for cell, _ in facts.backwards}
         self._stepping = calling(call.frame for call in facts.calls.get("optimizer.step", ()))
@@ -45,8 +60,9 @@ class Gradients:
         if cell.marks & Mark.DETACHED:
             return []
         if cell in self.runs:
-            call = self.runs[cell][0].call
-            return [part for given in (*call.args, *call.stars, *call.keywords.values()) for part in parts(given)]
+            calls = [use.call for use in self.runs[cell]]
+            given = [cell for call in calls for cell in (*call.args, *call.stars, *call.keywords.values())]
+            return [part for cell in given for part in parts(cell)]
         return [*sources(cell), *self._backward.get(cell, ())]
 
     def is_unused(self, results: list[Cell]) -> bool:
@@ -78,10 +94,8 @@ class Gradients:
             if module.copy_of
             else [m for m in families.tree([module]) if m.frame and m.frame.phase is module.frame.phase]
         )
-        parents = closure(
-            [module], lambda m: [p for a in families.adopters(m) for p in (a.parent, *families.objects(a.parent))]
-        )
-        return any(self._trains(each) for each in {**dict.fromkeys(outside), **parents})
+
+        return any(self._trains(each) for each in (module, *outside, *families.ancestors(module)))
 
     def _trains(self, module: Instance) -> bool:
         wanted = {

@@ -12,7 +12,7 @@ from cudamigrate.analysis.flow.graph import Cell
 from cudamigrate.analysis.flow.values import Instance
 from cudamigrate.analysis.placement.family import Families
 from cudamigrate.analysis.placement.reach import closure, parts
-from cudamigrate.analysis.recurrent.gradients import Gradients
+from cudamigrate.analysis.recurrent.gradients import Gradients, results_of
 from cudamigrate.analysis.recurrent.modes import Evaluating, Modes, cudnn_is_off, is_recurrent, sets_eval
 from cudamigrate.analysis.syntax import dotted, span, start_of
 
@@ -89,7 +89,7 @@ class Recurrent:
         classes = {frame.function.owner for frame in frames if frame.function and frame.function.owner}
         classes |= {module.cls for module in self._families.tree(self._modes.forwards[forward]) if module.cls}
         stores = (store for cls in classes for field in cls.fields.values() for store in field.stores)
-        return [forward.result, *(store.value for store in stores if store.frame in frames)]
+        return [*results_of(forward), *(store.value for store in stores if store.frame in frames)]
 
     def _is_beside_backward(self, forward: Call, backwards: dict[Call, None]) -> bool:
         """Whether it is part of a training step, rather than of an evaluation between steps."""
@@ -108,7 +108,7 @@ class Recurrent:
         if not isinstance(statement, ast.Assign):
             return False
         inside = [call for call in forward.frame.calls if forward.frame.file.statement(call.node) is statement]
-        modules = [use.module for call in inside for use in self._gradients.runs.get(call.result, ())]
+        modules = [use.module for call in inside for use in self._facts.module_uses if use.call is call]
         kinds = {kind for module in (*modules, *self._modes.forwards[forward]) for kind in self._families.kinds(module)}
         if any(kind.startswith((*layers.ATTENTION, "?")) for kind in kinds):
             return False

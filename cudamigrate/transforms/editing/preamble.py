@@ -7,6 +7,7 @@ from functools import cached_property
 
 from cudamigrate.analysis.flow.frames import File
 from cudamigrate.analysis.flow.values import Package
+from cudamigrate.analysis.placement.decisions import Device
 from cudamigrate.sources.source import Edit
 from cudamigrate.transforms.editing.editor import Editor, Uneditable
 
@@ -32,9 +33,10 @@ def _only_imports(statement: ast.stmt) -> bool:
 
 
 class Preamble:
-    def __init__(self, editor: Editor, device_name: str, first_use: int) -> None:
+    def __init__(self, editor: Editor, device_name: str, first_use: int, uses: list[tuple[ast.AST, Device]]) -> None:
         """`first_use` is a line before which nothing needs either."""
         self._editor, self._file, self._wanted = editor, editor.file, device_name
+        self._uses = uses
         self._head: list[ast.stmt] = []
         for statement in self._file.tree.body:
             if (statement.end_lineno or 0) >= first_use or isinstance(statement, _DEFINITIONS):
@@ -87,6 +89,35 @@ class Preamble:
                 first, *filter(None, lines), "", *[""] * isinstance(first, _DEFINITIONS), order=order
             )
         return self._editor.after(last, *lines, order=order)
+
+    def _method_of(self, node: ast.AST) -> ast.FunctionDef | None:
+        return next((outer for outer in self._file.ancestors(node) if isinstance(outer, ast.FunctionDef)), None)
+
+    @cached_property
+    def _repeated(self) -> dict[ast.FunctionDef, str]:
+        """The methods that would spell out the device of one of their weights more than once, and no other."""
+        found: dict[ast.FunctionDef | None, list[str | None]] = {}
+        for node, device in self._uses:
+            found.setdefault(self._method_of(node), []).append(device.code)
+        repeated = {}
+        for method, codes in found.items():
+            weights = [code for code in codes if code and code.endswith((".weight.device", ".parameters()).device"))]
+            if method is not None and len(weights) > 1 and len(set(weights)) == 1 and None not in codes:
+                names = {getattr(node, "id", None) or getattr(node, "arg", None) for node in ast.walk(method)}
+                if self._wanted not in names and self._wanted not in codes and method.name != "__init__":
+                    repeated[method] = weights[0]
+        return repeated
+
+    def local_name(self, code: str, node: ast.AST) -> tuple[str, list[Edit]]:
+        method = self._method_of(node) if code.endswith((".weight.device", ").device")) else None
+        if method is None or self._repeated.get(method) != code:
+            return code, []
+        has_docstring = ast.get_docstring(method, clean=False) is not None
+        line = f"{self._wanted} = {code}"
+        first = method.body[0]
+        return self._wanted, self._editor.after(first, line) if has_docstring else self._editor.before(
+            first, line, order=-1
+        )
 
     def choice(self, gpu: str = "cuda") -> tuple[str, list[Edit]]:
         """The name of the GPU if there is one, and of the CPU otherwise."""
