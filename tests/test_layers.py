@@ -1,0 +1,117 @@
+"""Imports point one way. Those inside functions and for type checkers count too."""
+
+import ast
+import importlib.util
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+PACKAGE = Path(__file__).parents[1] / "cudamigrate"
+
+# From the bottom up. A part imports only from itself and from the rows before its own.
+LAYERS = [
+    {"errors", "lazy", "probe"},
+    {"settings", "sources"},
+    {"analysis", "plan"},
+    {"transforms", "output", "scope"},
+    {"planner", "review"},
+    {"project"},
+    {"batch", "reports"},
+    {"hand_edit", "verification"},
+    {"verify"},
+    {"repair"},
+    {"cli", "__init__"},
+    {"__main__"},
+]
+HEIGHT = {part: height for height, parts in enumerate(LAYERS) for part in parts}
+
+
+@dataclass(frozen=True)
+class Import:
+    where: str
+    importer: str
+    name: str
+    eager: bool
+    """Whether it runs when its module is loaded."""
+
+    @property
+    def library(self):
+        return self.name.partition(".")[0]
+
+    @property
+    def part(self):
+        """The part of cudamigrate that is imported, if any. The version number belongs to none."""
+        words = self.name.split(".")
+        if self.library != "cudamigrate" or words[1:] == ["__version__"]:
+            return None
+        return words[1] if len(words) > 1 and words[1] in HEIGHT else "__init__"
+
+
+def imports_of(path):
+    relative = path.relative_to(PACKAGE)
+    tree = ast.parse(path.read_bytes())
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+    lazy = {node for function in functions for node in ast.walk(function)}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            package = ".".join([PACKAGE.name, *relative.parent.parts])
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            names = [f"{module}.{alias.name}" for alias in node.names]
+        else:
+            continue
+        for name in names:
+            yield Import(f"{relative}:{node.lineno}", relative.parts[0].removesuffix(".py"), name, node not in lazy)
+
+
+IMPORTS = [found for path in sorted(PACKAGE.rglob("*.py")) for found in imports_of(path)]
+
+
+def foreign(part):
+    return [
+        found
+        for found in IMPORTS
+        if found.importer == part and found.library not in {*sys.stdlib_module_names, "cudamigrate"}
+    ]
+
+
+def test_every_part_has_a_layer():
+    parts = {path.relative_to(PACKAGE).parts[0].removesuffix(".py") for path in PACKAGE.rglob("*.py")}
+    assert parts - set(HEIGHT) == set()
+
+
+def test_imports_point_down():
+    crossing = [found for found in IMPORTS if found.part not in (None, found.importer)]
+    assert crossing
+    assert [(found.where, found.name) for found in crossing if HEIGHT[found.part] >= HEIGHT[found.importer]] == []
+
+
+def test_the_analysis_loads_neither_libcst_nor_torch():
+    reached = {"analysis"}
+    for _ in LAYERS:
+        reached |= {found.part for found in IMPORTS if found.importer in reached and found.part}
+    assert foreign("analysis") == []
+    assert [
+        (found.where, found.name)
+        for part in reached
+        for found in foreign(part)
+        if found.eager and found.library in ("libcst", "torch")
+    ] == []
+
+
+def test_only_the_probe_imports_torch():
+    assert {found.importer for found in IMPORTS if found.library == "torch"} == {"probe"}
+
+
+def test_the_probe_needs_only_torch_in_the_users_environment():
+    assert [
+        (found.where, found.name)
+        for found in foreign("probe")
+        if found.library != "torch" and (found.library != "numpy" or found.eager)
+    ] == []
+
+
+def test_the_probe_imports_nothing_else_of_the_package():
+    inside = [found for found in IMPORTS if found.importer == "probe" and found.library == "cudamigrate"]
+    assert {found.part for found in inside} == {"probe"}
