@@ -55,8 +55,7 @@ class Analysis:
             self.sites,
             self.namer,
             self.buffers if use_buffers else None,
-            self.porting,
-            self.devices.ported,
+            self.porting, self.devices.on_gpu,
         )
         self.placer.place(leaves)
         self.decisions = Decisions(undecided=self.placer.undecided)
@@ -94,9 +93,11 @@ class Analysis:
         with_modules = programs_with(module.frame.file for module in self.models.covered if module.frame)
         ready = with_modules | self.devices.managed
         losses = [cell for cell, call in self.facts.backwards if call.frame.live and call.frame.file not in ready]
-        for cell in closure(losses, lambda cell: [] if cell.marks & Mark.ON_DEVICE else cell.sources):
-            if cell.marks & Mark.LEAF and is_placed(cell):
-                yield cell
+        upstream = closure(losses, lambda cell: [] if cell.marks & Mark.ON_DEVICE else cell.sources)
+        for leaf in (cell for cell in self._cells if cell.marks & Mark.LEAF) if losses else ():
+            # `for w in weights: w.requires_grad_()` asks for gradients under another name than the loss uses.
+            if leaf in upstream or (leaf.role == Role.TARGET and not upstream.keys().isdisjoint(aliased_from(leaf))):
+                yield leaf
 
     def _porting(self, leaves: list[Cell]) -> set[File]:
         devices = self.devices

@@ -44,8 +44,9 @@ METHODS = (
     | WEIGHT_ITERATORS
     | CHILD_ITERATORS
     | names("""add_module register_module register_buffer register_parameter state_dict load_state_dict zero_grad
-    flatten_parameters register_forward_hook register_forward_pre_hook register_full_backward_hook""")
+    save flatten_parameters register_forward_hook register_forward_pre_hook register_full_backward_hook""")
 )
+ONLY_ON_MODULES = METHODS - RETURNS_SELF - {"save"} | names("eval train forward")
 NEEDED_FOR_A_MOVE = names("cuda cpu to children _apply")
 """An attribute of one of these names hides a method that moving the module calls."""
 STATE_AT_CONSTRUCTION = names("Adagrad")

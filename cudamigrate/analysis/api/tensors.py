@@ -9,7 +9,8 @@ FACTORIES = names("""zeros ones empty full eye arange range linspace logspace te
     tril_indices triu_indices hann_window hamming_window bartlett_window blackman_window kaiser_window empty_strided
     sparse_coo_tensor sparse_csr_tensor fftfreq rfftfreq generate_square_subsequent_mask""")
 RANDOM_FACTORIES = names("rand randn randint randperm")
-HOST_FACTORIES = names("from_numpy frombuffer from_file get_rng_state to_tensor pil_to_tensor read_image decode_image")
+IMAGE_FACTORIES = names("to_tensor pil_to_tensor read_image decode_image")
+HOST_FACTORIES = IMAGE_FACTORIES | names("from_numpy frombuffer from_file get_rng_state")
 """These take no `device=`."""
 CONVERTERS = names("tensor as_tensor asarray")
 """Given a tensor, these leave it where it is."""
@@ -35,7 +36,7 @@ DTYPES = INTEGER_DTYPES | names(
 )
 
 ELEMENTWISE = names("""add sub subtract mul multiply div divide true_divide floor_divide pow remainder fmod eq ne lt le
-    gt ge maximum minimum max min atan2 xlogy isclose where lerp masked_fill fill bitwise_and bitwise_or bitwise_xor""")
+    gt ge maximum minimum max min atan2 xlogy isclose where lerp masked_fill bitwise_and bitwise_or bitwise_xor""")
 """One of their operands may be a host tensor without dimensions."""
 SAME_SHAPE = ELEMENTWISE | names("""abs neg exp log log1p log2 log10 sqrt rsqrt square sin cos tan tanh sigmoid relu
     softplus reciprocal clamp clip clone detach float double half long int bool round floor ceil sign lgamma erf""")
@@ -43,7 +44,7 @@ REDUCTIONS = names("sum mean std var norm max min prod median argmax argmin all 
 """Without further arguments they give a tensor without dimensions."""
 PRODUCTS = names("mm matmul bmm mv dot einsum addmm addmv baddbmm tensordot inner linear")
 FIRST_ONLY = names("""view view_as expand expand_as reshape reshape_as repeat tile resize resize_as narrow split chunk
-    copy zero roll unsqueeze squeeze permute transpose flatten topk ctc_loss one_hot pad interpolate
+    copy fill zero roll unsqueeze squeeze permute transpose flatten topk ctc_loss one_hot pad interpolate
     zeros_like ones_like empty_like full_like rand_like randn_like randint_like pack_padded_sequence tensor_split
     new new_zeros new_ones new_empty new_full new_tensor pad_packed_sequence""")
 """The result lives with the first operand; the others may be anywhere."""

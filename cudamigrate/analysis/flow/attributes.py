@@ -44,6 +44,7 @@ from cudamigrate.analysis.flow.values import (
 
 _PROPERTIES = ("property", "functools.cached_property")
 _DATASET_TENSORS = ("data", "targets", "train_data", "test_data", "train_labels", "test_labels")
+_PLAIN_BASES = {"torch.nn.Module", "builtins.object", "abc.ABC"}
 _WEIGHT_PREFIXES = ("weight", "bias", "running_", "in_proj_")
 
 
@@ -209,8 +210,13 @@ def settle_unassigned(engine: Engine) -> None:
             engine.add(into, instance)
         elif "*" in field.owner.fields:
             engine.copy(field.owner.fields["*"].late, into)
-        else:
+        elif not (field.name in engine.defined_names and _is_closed(field.owner)):
             engine.add(into, UNKNOWN)
+
+
+def _is_closed(cls: Class) -> bool:
+    """Whether all its methods are in sight, so that a call of another class's method never returns."""
+    return set(cls.lineage()[1]) <= _PLAIN_BASES and not cls.node.decorator_list and cls.find("__getattr__") is None
 
 
 def _extends_layer(cls: Class) -> bool:

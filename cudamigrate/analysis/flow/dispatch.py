@@ -56,7 +56,7 @@ from cudamigrate.analysis.flow.values import (
     Super,
 )
 
-_ONLY_ON_MODULES = ("eval", "train", "parameters", "zero_grad", "state_dict", "forward")
+
 
 
 class Dispatch(Engine, ABC):
@@ -210,7 +210,7 @@ class Dispatch(Engine, ABC):
         if name in ("to", "cuda"):
             self.add(call.result, loaded)
             module_calls.inherited(self, loaded.module, name, replace(call, result=self.cell()))
-        elif name == "__call__" or name in _ONLY_ON_MODULES or name in self.defined_names - {"get", "items"}:
+        elif name == "__call__" or name in layers.ONLY_ON_MODULES or name in self.defined_names - {"get", "items"}:
             if loaded.module not in self.facts.modules:
                 self.facts.modules.append(loaded.module)
             self.invoke_method(loaded.module, name, call)

@@ -6,7 +6,7 @@ import ast
 
 from cudamigrate.analysis.flow.engine import Engine
 from cudamigrate.analysis.flow.frames import Call, Frame, Phase
-from cudamigrate.analysis.flow.graph import BATCH, INPUT, TENSOR, TEXT, UNKNOWN, Cell, Mark, Role, Value
+from cudamigrate.analysis.flow.graph import BATCH, INPUT, NUMBER, TENSOR, TEXT, UNKNOWN, Cell, Mark, Role, Value
 from cudamigrate.analysis.flow.operators import merge_into
 from cudamigrate.analysis.flow.values import Box, Class, Function, Instance, Partial, Record
 from cudamigrate.analysis.syntax import dotted
@@ -14,6 +14,7 @@ from cudamigrate.analysis.syntax import dotted
 SMALL_FUNCTION = 14
 MOST_CONTEXTS = 8
 """A small function is followed anew for each of its first callers, so that their arguments do not mix."""
+_PLAIN_TYPES = {"int": NUMBER, "float": NUMBER, "bool": NUMBER, "str": TEXT}
 _FIELD_MAKERS = ("attrib", "ib", "field")
 
 
@@ -147,11 +148,14 @@ def call_from_outside(engine: Engine, function: Function, receiver: Value | None
             engine.copy(function.defaults[name], cell)
         box = next((value for value in cell.values if isinstance(value, Box)), None)
         given = box.extra if box and cell.role != Role.PARAMETER else cell
+        annotation = dotted(getattr(cell.node, "annotation", None)) or ""
+        if annotation in _PLAIN_TYPES:
+            engine.add(given, _PLAIN_TYPES[annotation])
+            continue
         engine.add(given, UNKNOWN if live else INPUT)
         if not live:
             given.marks |= Mark.FROM_CALLER
-            annotation = getattr(cell.node, "annotation", None)
-            if (dotted(annotation) or "").endswith("Tensor"):
+            if annotation.endswith("Tensor"):
                 engine.add(given, TENSOR)
     return frame
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from cudamigrate.analysis.api import tensors
+from cudamigrate.analysis.api import layers, tensors
 from cudamigrate.analysis.flow.engine import Engine
 from cudamigrate.analysis.flow.facts import Birth, Bond, HostOperation, Transfer
 from cudamigrate.analysis.flow.frames import Call, Phase
@@ -60,7 +60,8 @@ def born(engine: Engine, call: Call, function: str, *, takes_device: bool, rando
 def factory(engine: Engine, call: Call, function: str) -> None:
     random = function in tensors.RANDOM_FACTORIES
     first = call.argument_node(0, "data", "size")
-    if isinstance(first, ast.Tuple | ast.List) and not first.elts and function not in tensors.CONVERTERS:
+    no_sizes = isinstance(first, ast.Tuple | ast.List) and not first.elts and function not in tensors.CONVERTERS
+    if no_sizes or function == "scalar_tensor":
         call.result.marks |= Mark.SCALAR
     if function in tensors.CONVERTERS and call.args:
         engine.facts.conversions.append((call.args[0], call.result))
@@ -224,6 +225,8 @@ def method(engine: Engine, call: Call, name: str) -> None:
         facts.backwards.append((receiver, call))
         if gradient := call.argument(0, "gradient"):
             engine.meet(call.node, call.frame, [receiver, gradient], Bond.ELEMENTWISE, None)
+    elif name in layers.ONLY_ON_MODULES:
+        engine.add(result, UNKNOWN)
     elif name == "size":
         engine.add(result, NUMBER)
     elif name == "tolist":

@@ -17,6 +17,7 @@ from cudamigrate.analysis.placement.sites import Sites, dotted_or_indexed
 class Borders:
     def __init__(self, facts: Facts, placer: Placer, sites: Sites, porting: set[File], decisions: Decisions) -> None:
         self._placer, self._sites, self._decisions = placer, sites, decisions
+        self._porting = porting
         self._done: set[ast.AST] = set()
         needed = [operand for meeting in placer.active if len(meeting.operands) > 1 for operand in meeting.operands]
         needed += [cell for cell, _ in facts.backwards]
@@ -39,7 +40,10 @@ class Borders:
         stray = [part for part in parts(operand) if self._is_on_device(part, border)]
         if not stray or operand.node in self._done:
             return
+        if not (border.frame.live or border.certain or file in self._porting or _comes_from_a_model(stray)):
+            return
         is_expression = operand.role == Role.EXPRESSION and isinstance(operand.node, ast.expr)
+        is_expression &= not isinstance(getattr(operand.node, "ctx", None), ast.Store)
         if is_expression and self._is_tensor(operand, border):
             self._copy(operand, Shape.TENSOR, border)
         elif earlier := self._earlier_places(stray):
@@ -99,3 +103,9 @@ class Borders:
         return (
             Shape.TENSORS if all(box.items.is_tensor or not box.items.values for box in boxes) else Shape.MAYBE_TENSORS
         )
+
+
+def _comes_from_a_model(cells: list[Cell]) -> bool:
+    """Library code may be given anything, but what it gets from a layer is a tensor on that layer's device."""
+    frames = {cell.frame for cell in cells}
+    return any(cell.marks & Mark.WEIGHT for cell in closure(cells, lambda c: sources(c) if c.frame in frames else ()))

@@ -12,7 +12,7 @@ from cudamigrate.analysis.flow.facts import Transfer
 from cudamigrate.analysis.flow.frames import Call, File, Frame, Guard
 from cudamigrate.analysis.flow.graph import DEVICE, INPUT, NONE, Cell, Mark
 from cudamigrate.analysis.flow.project import Project
-from cudamigrate.analysis.flow.values import DeviceName, External, Instance
+from cudamigrate.analysis.flow.values import Box, DeviceName, External, Function, Instance
 from cudamigrate.analysis.placement.programs import manager_of, only_in_programs_with, programs_with
 from cudamigrate.analysis.placement.reach import closure, is_placed
 from cudamigrate.analysis.syntax import dotted
@@ -47,6 +47,8 @@ class Devices:
     managed: set[File] = field(default_factory=set)
     ported: set[File] = field(default_factory=set)
     """The files of programs that already put a model on the GPU."""
+    on_gpu: set[File] = field(default_factory=set)
+    """The files of programs that put anything there themselves."""
 
     def reaches_gpu(self, name: DeviceName) -> bool:
         return name.is_gpu or name.node in self.opened
@@ -75,8 +77,25 @@ def read_devices(project: Project) -> Devices:
                 devices.switches.append(transfer)
         if leads in (Leads.NOWHERE, Leads.HOST_TYPE) or "dtype" in transfer.call.keywords:
             devices.cast.add(module)
+    _place_loads(project, devices)
+    moving = (t.call.frame for t in transfers if t.call.frame.live and _leads(t, devices) is Leads.DEVICE)
+    devices.on_gpu = programs_with(frame.file for frame in moving) - devices.managed
     devices.switched = programs_with(transfer.call.frame.file for transfer in devices.switches)
     return devices
+
+
+def _place_loads(project: Project, devices: Devices) -> None:
+    """What is loaded goes where `map_location` says. Without one, a program that uses the GPU loads its own saves."""
+    for call, module in project.facts.loads:
+        target, node = call.argument(1, "map_location"), call.argument_node(1, "map_location")
+        if target is None:
+            placed = call.frame.file in devices.ported and not devices.hard_coded
+        else:
+            is_function = any(isinstance(value, Function | Box) for value in target.values)
+            placed = not is_function and _leads(Transfer(call, "to", target, node), devices) is Leads.DEVICE
+        if placed:
+            devices.moved[module] = None
+            call.result.marks = call.result.marks & ~Mark.OPAQUE | Mark.ON_DEVICE
 
 
 def _names(cell: Cell | None) -> list[DeviceName]:

@@ -18,7 +18,7 @@ from cudamigrate.analysis.placement.programs import programs_with
 from cudamigrate.analysis.placement.reach import aliased_from, closure
 from cudamigrate.analysis.syntax import dotted, line_of, start_of
 
-_SET_UP_METHODS = layers.METHODS - {"parameters", "named_parameters"}
+
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ class Models:
         self._set_up = self._lines(self._set_up_events())
         self._running = self._lines([(m.frame, m.node) for m in self._facts.meetings if m.bond is Bond.LAYER])
         self._user_moved = {each for module in devices.moved for each in families.objects(module)}
+        self._reached_into = {*self._facts.module_reads, *(module for module, _ in self._facts.handed_over)}
+        self._training = programs_with(call.frame.file for _, call in self._facts.backwards)
         self.roots = self._find_roots()
         self.covered = families.tree([*self._user_moved, *(root.module for root in self.roots)])
         """The modules that some move reaches."""
@@ -99,7 +101,7 @@ class Models:
 
     def _find_roots(self) -> list[Root]:
         facts, families = self._facts, self._families
-        running = programs_with(use.call.frame.file for use in facts.module_uses if self._runs(use))
+        running = self._running_programs()
         roots, finished = [], set[Instance]()
         candidates = [module for module in facts.modules if self._may_move(module, running)]
         for late in (False, True):
@@ -137,15 +139,28 @@ class Models:
                     return True
         return False
 
-    @staticmethod
-    def _runs(use: ModuleUse) -> bool:
-        return use.call.frame.live and use.call.frame.phase is Phase.MAIN and use.method not in _SET_UP_METHODS
+    def _running_programs(self) -> set[File]:
+        """The files of the programs that use a module for more than setting it up or exporting it."""
+        traces = {call.node for call in self._facts.calls.get("torch.jit.trace", ())}
+        files = [call.frame.file for _, call in self._facts.backwards if call.frame.live]
+        files += [call.frame.file for call, _ in self._facts.optimizers if call.frame.live]
+        for use in self._facts.module_uses:
+            frame = use.call.frame
+            if not frame.live or frame.phase is not Phase.MAIN or use.method in layers.METHODS:
+                continue
+            in_forward = frame.function is not None and frame.function.name == "forward"
+            if not in_forward and use.call.node not in traces:
+                files.append(frame.file)
+        return programs_with(files)
 
     def _may_move(self, module: Instance, running: set[File]) -> bool:
         frame = module.frame
         if frame is None or module.node is None or module.on_host or not frame.live:
             return False
         if frame.file not in running or frame.file in self._devices.managed:
+            return False
+        is_idle = not (module in self._uses or self._families.adopters(module) or module in self._reached_into)
+        if is_idle and frame.file not in self._training:
             return False
         result = self._result_of(module, frame)
         return result is not None and module in _modules_in(result)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Iterator, Sequence
 
 from cudamigrate.analysis.api import layers
@@ -16,6 +17,9 @@ from cudamigrate.analysis.placement.family import Families
 from cudamigrate.analysis.placement.models import Models
 from cudamigrate.analysis.placement.reach import called_from, closure, sources
 from cudamigrate.analysis.syntax import COMPREHENSIONS, dotted, line_of, start_of
+
+
+_TYPE_TEST = re.compile(r"(?:isinstance|is_tensor|type)\((\w+)")
 
 
 class Namer:
@@ -201,6 +205,10 @@ class Namer:
         others = [other for other in self._frames[frame.body] if other not in contexts]
         pool = frame.parameters if parameters_only else frame.bindings
         usable = [name for name in pool if all(holds(name, context, True) for context in contexts)]
+        if usable and not frame.live:
+            # An annotation or a later use says "tensor", but a function that tests the type expects others too.
+            tested = _TYPE_TEST.findall(frame.file.code(frame.body))
+            usable = [name for name in usable if name not in tested]
         usable = [name for name in usable if all(holds(name, other, False) for other in others)]
         if len(usable) > 1:
             nearby = closure([partner] if partner else [], lambda c: [s for s in sources(c) if s.frame is frame])

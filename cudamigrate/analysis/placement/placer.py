@@ -10,7 +10,8 @@ import ast
 from collections import deque
 from collections.abc import Iterable
 
-from cudamigrate.analysis.flow.facts import Bond, Border, Meeting
+from cudamigrate.analysis.api import tensors
+from cudamigrate.analysis.flow.facts import Birth, Bond, Border, Meeting
 from cudamigrate.analysis.flow.frames import File, Phase
 from cudamigrate.analysis.flow.graph import DISTRIBUTION, UNKNOWN, Cell, Mark, Role
 from cudamigrate.analysis.flow.project import Project
@@ -47,6 +48,7 @@ class Placer:
         self.undecided: list[Undecided] = []
         self._placed: set[Cell] = set()
         self._traced: set[Cell] = set()
+        self._reported: set[ast.AST] = set()
         self._waiting: deque[Meeting] = deque()
         self._following = False
         self._on_gpu = porting | ported
@@ -75,9 +77,9 @@ class Placer:
         postponed = self._settle()
         self._following = True
         self._traced.clear()
-        self.host = self._find_host()
         self._waiting += postponed
         self._spread(cell for cell in self._cells if cell.marks & Mark.FROM_CALLER)
+        self.host = self._find_host()
         if self._waiting:
             self._stuck = self._find_stuck()
             self._settle()
@@ -102,10 +104,12 @@ class Placer:
         if cell.marks & Mark.ON_DEVICE or not cell.marks & (Mark.BORN | Mark.PINNED | Mark.OPAQUE):
             return False
         if frame is None or not frame.live:
-            return bool(cell.marks & (Mark.BORN | Mark.PINNED))
+            made = cell.marks & Mark.BORN and not _is_an_image(self._facts.births.get(cell))
+            return bool(made or (frame is None and cell.marks & Mark.PINNED))
         if cell.marks & (Mark.BORN | Mark.PINNED):
             # A script without a model stays on the host, whatever other callers give the helpers that it uses.
-            return frame.file in self._on_gpu or bool(frame.file.importers) or not frame.file.imports
+            is_library = self._following and (bool(frame.file.importers) or not frame.file.imports)
+            return frame.file in self._on_gpu or is_library
         return frame.file in self._porting
 
     def _find_host(self) -> set[Cell]:
@@ -113,6 +117,9 @@ class Placer:
 
         def followers(cell: Cell) -> list[Cell]:
             found = [user for user in users(cell) if not user.marks & Mark.ON_DEVICE and user not in self._placed]
+            if self._following:
+                # What is computed from both sides is past the meeting that decides it.
+                found = [u for u in found if not (u.marks & Mark.DERIVED and len(sources(u)) > 1 and u in self.device)]
             if cell not in self.scalars:
                 return found
             return [u for u in found if not (u.marks & Mark.DERIVED and len(sources(u)) > 1 and u not in self.scalars)]
@@ -125,6 +132,8 @@ class Placer:
         if cell.marks & Mark.PINNED or not self._sites.takes_a_move(cell):
             return False
         assert cell.frame is not None and cell.node is not None
+        if self._following and cell in self.device:
+            return False
         if cell in self._pinned and all(user.frame is cell.frame for user in users(cell)):
             return False
         if any(
@@ -169,7 +178,7 @@ class Placer:
                 continue
             if not (meeting.frame.live or self._following):
                 postponed.append(meeting)
-            else:
+            elif not self._following or (meeting.frame.phase is Phase.MAIN and not meeting.frame.live):
                 self._meet(meeting)
         return postponed
 
@@ -188,7 +197,7 @@ class Placer:
         self.active[meeting] = None
         held_back = first in wanted and (first in self._stuck or any(s in self._stuck for s in sources(first)))
         on_host = meeting.bond is not Bond.LAYER and any(operand in self._pinned for operand in wanted)
-        if meeting.in_place and meeting.bond is Bond.INDEX and (held_back or on_host):
+        if (held_back or on_host) and (self._following or (meeting.in_place and meeting.bond is Bond.INDEX)):
             return
         if (held_back and (meeting.in_place or meeting.bond is Bond.INDEX)) or (on_host and not meeting.in_place):
             del self.active[meeting]
@@ -199,7 +208,8 @@ class Placer:
 
     def _bring(self, operand: Cell, partner: Cell | None) -> None:
         if operand in self._stuck:
-            self._move_at_use(operand, partner)
+            if not self._following:
+                self._move_at_use(operand, partner)
             return
         pending = [operand]
         while pending:
@@ -210,14 +220,23 @@ class Placer:
             earlier = [source for source in sources(cell) if source in self.host]
             if cell.marks & Mark.SAME_SHAPE and cell not in self.scalars:
                 earlier = [source for source in earlier if source not in self.scalars]
+            if self._following and cell.role == Role.PARAMETER and not (partner and partner.marks & Mark.WEIGHT):
+                earlier = [source for source in earlier if self._is_passed_with_device(source, cell)]
             if self._buffers is not None and cell in self._buffers.fields and self._can_move(cell):
                 self.registered[cell] = None
                 self._placed.add(cell)
                 self._spread([cell])
             elif self._is_origin(cell) or any(source in self._stuck for source in earlier) or self._is_one_piece(cell):
-                self._move(cell, partner)
+                if not self._following or self._can_move(cell):
+                    self._move(cell, partner)
             else:
                 pending += reversed(earlier)
+
+    def _is_passed_with_device(self, argument: Cell, parameter: Cell) -> bool:
+        """Callers share a function's frame, so what one gives it need not meet what another does."""
+        assert parameter.frame is not None
+        given = ([*call.args, *call.keywords.values()] for call in parameter.frame.callers)
+        return any(argument in cells and not self.device.isdisjoint(cells) for cells in given)
 
     def _is_one_piece(self, cell: Cell) -> bool:
         """Whether an expression computes on nothing but what it makes itself, so that one move can serve for several."""
@@ -247,23 +266,29 @@ class Placer:
         if operand in self._placed:
             return
         plausible = all(value.tensor_like or value is UNKNOWN for value in operand.values)
-        editable = operand.role == Role.EXPRESSION and not operand.marks & Mark.MUTATED and plausible
+        stored = isinstance(getattr(node, "ctx", None), ast.Store)
+        editable = operand.role == Role.EXPRESSION and not operand.marks & Mark.MUTATED and plausible and not stored
         if frame is not None and node is not None and editable and self._sites.always_tensor(operand):
             self._move(operand, partner)
-        elif not self._following:
-            meeting = next((m for m in self._meetings.get(operand, ()) if m in self.active), None)
-            what = "distribution" if DISTRIBUTION in operand.values else "value"
-            if meeting is not None:
-                shown = meeting.frame.file.code(node) if isinstance(node, ast.expr) else "an operand"
-                self.undecided.append(
-                    Undecided(
-                        "move-tensor",
-                        meeting.frame.file,
-                        meeting.node,
-                        f"`{shown.splitlines()[0]}` may be on the host here, and no safe place to move this {what} was found",
-                        f"move it to the device where it is made, or {RUN_TO_DECIDE}",
-                    )
-                )
+            return
+        meeting = next((m for m in self._meetings.get(operand, ()) if m in self.active), None)
+        if meeting is None or meeting.frame.file not in self._on_gpu or meeting.node in self._reported:
+            return
+        self._reported.add(meeting.node)
+        file, what = meeting.frame.file, "distribution" if DISTRIBUTION in operand.values else "tensor"
+        named = isinstance(node, ast.expr) and frame is not None and frame.file is file
+        shown = f"`{file.code(node).splitlines()[0]}`" if named and node else f"a {what} inside an argument"
+        reason = f"{shown} may be on the host here, and no safe place to move it was found"
+        remedy = f"move the {what} to the device where it is made, or {RUN_TO_DECIDE}"
+        self.undecided.append(Undecided("move-tensor", file, meeting.node, reason, remedy))
+
+
+def _is_an_image(birth: Birth | None) -> bool:
+    """Library code that decodes an image works on the host, whatever else it is given."""
+    if birth is None:
+        return False
+    converts = birth.function in ("as_tensor", "from_numpy") and "PIL" in birth.call.frame.file.libraries
+    return converts or birth.function in tensors.IMAGE_FACTORIES
 
 
 def _is_inline(part: Cell, whole: Cell) -> bool:

@@ -24,4 +24,5 @@ def only_in_programs_with(files: Iterable[File], everything: Iterable[File]) -> 
 
 def manager_of(file: File) -> str | None:
     """The library that this file leaves placement to, if any."""
-    return min(file.libraries & layers.MANAGERS, default=None)
+    distributed = any(name.startswith("torch.distributed.") for name in file.libraries)
+    return min(file.libraries & layers.MANAGERS, default="torch.distributed" if distributed else None)
