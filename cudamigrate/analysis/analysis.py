@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from cudamigrate.analysis.clashes import Clash, find_clashes
-from cudamigrate.analysis.flow.frames import File, Phase
+from cudamigrate.analysis.flow.frames import File, Frame, Phase
 from cudamigrate.analysis.flow.graph import ARRAY, Cell, Mark, Role
 from cudamigrate.analysis.flow.imports import Layout
 from cudamigrate.analysis.flow.project import Project
@@ -55,7 +55,8 @@ class Analysis:
             self.sites,
             self.namer,
             self.buffers if use_buffers else None,
-            self.porting, self.devices.on_gpu,
+            self.porting,
+            self.devices.on_gpu,
         )
         self.placer.place(leaves)
         self.decisions = Decisions(undecided=self.placer.undecided)
@@ -79,7 +80,7 @@ class Analysis:
     def first_uses(self) -> dict[File, int]:
         """For each file, the first line at which its top level touches a tensor, a module or a device."""
         lines: dict[File, int] = {}
-        places = [(module.frame, module.node) for module in self.facts.modules]
+        places: list[tuple[Frame | None, ast.AST | None]] = [(m.frame, m.node) for m in self.facts.modules]
         places += [(name.frame, name.node) for name in self.facts.device_names]
         places += [(frame, node) for node, frame in self.devices.cuda_types]
         places += [(file.frame, node) for node, file in self.devices.flags.items()]
@@ -165,9 +166,9 @@ class Analysis:
 
     def _cargo(self, cell: Cell) -> Cargo:
         aliases = aliased_from(cell)
-        if any(alias.marks & Mark.LEAF for alias in aliases) and cell.role in (Role.EXPRESSION, Role.REFILLED):
-            if cell in self.facts.births or cell.role == Role.REFILLED:
-                return Cargo.LEAF
+        is_made_here = cell in self.facts.births or cell.role == Role.REFILLED
+        if is_made_here and any(alias.marks & Mark.LEAF for alias in aliases):
+            return Cargo.LEAF
         return Cargo.BATCH if any(alias.marks & Mark.LOADED for alias in aliases) else Cargo.TENSOR
 
     def _decide_arrays(self) -> None:

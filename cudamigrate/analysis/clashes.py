@@ -56,9 +56,10 @@ def _find_uses(clash: Clash, facts: Facts, files: Sequence[File]) -> None:
             if node not in owners and not (isinstance(node, ast.Attribute) and node.attr == clash.name):
                 continue
             parent, base = file.parent(node), dotted(getattr(node, "value", None))
-            if isinstance(parent, ast.Attribute) or getattr(parent, "func", None) is node:
-                if clash.name != "children" or getattr(parent, "func", None) is node:
-                    continue
+            if getattr(parent, "func", None) is node or (
+                isinstance(parent, ast.Attribute) and clash.name != "children"
+            ):
+                continue
             values = owners.get(node, {})
             ours = [v for v in values if isinstance(v, Instance) and v.cls in clash.classes]
             others = [v for v in values if v not in ours and v not in (UNKNOWN, INPUT)]

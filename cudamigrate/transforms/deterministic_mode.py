@@ -1,5 +1,8 @@
 """Report layers that deterministic mode refuses on a GPU."""
 
+import ast
+
+from cudamigrate.analysis.flow.frames import Frame
 from cudamigrate.analysis.placement.programs import programs_with
 from cudamigrate.transforms.rule import Rule
 from cudamigrate.transforms.work import Work
@@ -12,7 +15,8 @@ def run(work: Work) -> None:
     calls = work.facts.calls.get("torch.use_deterministic_algorithms", ())
     strict = [c for c in calls if c.literal(0, "mode") is True and "warn_only" not in c.keywords]
     files = programs_with(call.frame.file for call in strict) & work.analysis.porting
-    uses = [(m.frame, m.node, m.kind) for m in work.facts.modules if m.kind.startswith(_LAYERS)] if files else []
+    uses: list[tuple[Frame | None, ast.AST | None, str]] = []
+    uses += [(m.frame, m.node, m.kind) for m in work.facts.modules if files and m.kind.startswith(_LAYERS)]
     for name in _FUNCTIONS:
         uses += [(call.frame, call.node, name) for call in work.facts.calls.get(f"torch.nn.functional.{name}", ())]
     for frame, node, name in uses:

@@ -18,11 +18,10 @@ def run(work: Work) -> None:
         tensor = call.receiver
         if tensor is None or not work.analysis.on_device(tensor):
             continue
-        if any(
-            cell.marks & (Mark.WEIGHT | Mark.LEAF) and not cell.marks & Mark.DERIVED for cell in aliased_from(tensor)
-        ):
-            if writes := mutations(call.result):
-                _keep_in_step(work, call, writes)
+        aliases = aliased_from(tensor)
+        is_weight = any(cell.marks & (Mark.WEIGHT | Mark.LEAF) and not cell.marks & Mark.DERIVED for cell in aliases)
+        if is_weight and (writes := mutations(call.result)):
+            _keep_in_step(work, call, writes)
 
 
 def _weight(node: ast.AST | None) -> str | None:

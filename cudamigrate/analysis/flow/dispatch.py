@@ -57,8 +57,6 @@ from cudamigrate.analysis.flow.values import (
 )
 
 
-
-
 class Dispatch(Engine, ABC):
     def invoke(self, callee: Value, call: Call) -> None:
         if isinstance(callee, External):

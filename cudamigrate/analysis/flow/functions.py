@@ -172,9 +172,8 @@ def declared_fields(cls: Class) -> dict[str, ast.expr | None]:
     for statement in (s for base in reversed(cls.lineage()[0]) for s in base.node.body):
         if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
             fields[statement.target.id] = statement.value
-        elif isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name):
-            if is_field_maker(statement.value):
-                fields[statement.targets[0].id] = statement.value
+        elif isinstance(statement, ast.Assign) and is_field_maker(statement.value):
+            fields.update({target.id: statement.value for target in statement.targets if isinstance(target, ast.Name)})
     return fields
 
 

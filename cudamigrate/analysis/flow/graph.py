@@ -152,7 +152,7 @@ class Graph:
         self.cells: list[Cell] = []
         self._constants: dict[Value, Cell] = {}
         self._arrivals: deque[tuple[Cell, Value, int, int]] = deque()
-        self._tasks: deque[Callable[[], None]] = deque()
+        self._tasks: deque[Callable[[], object]] = deque()
 
     def cell(self, node: ast.AST | None = None, frame: Frame | None = None, role: int = Role.INNER) -> Cell:
         cell = Cell(node, frame, role)
@@ -204,7 +204,7 @@ class Graph:
             for value in list(cell.values):
                 watcher(value)
 
-    def later(self, task: Callable[[], None]) -> None:
+    def later(self, task: Callable[[], object]) -> None:
         """Run `task` once the values in flight have settled."""
         self._tasks.append(task)
 

@@ -132,7 +132,8 @@ def _slice(engine: Engine, box: Box, bounds: ast.expr, into: Cell) -> None:
         given = [bounds.lower, bounds.upper, bounds.step]
         limits = [None if bound is None else constant_key(bound) for bound in given]
         if all(bound is None or isinstance(limit, int) for bound, limit in zip(given, limits, strict=True)):
-            positions = range(box.size)[slice(*limits)] if limits[2] != 0 else range(0)
+            start, stop, step = (limit if isinstance(limit, int) else None for limit in limits)
+            positions = range(box.size)[start:stop:step] if step != 0 else range(0)
             if len(positions) < box.size:
                 engine.box("tuple", into, *(box.slot(position) for position in positions), extra=box.extra)
                 return

@@ -62,7 +62,7 @@ class Buffers:
 
 
 def first_store(field: Field) -> Store | None:
-    """The assignment to turn into `register_buffer`: unconditional, after `super().__init__()`, and before any other."""
+    """The assignment to turn into `register_buffer`: the first, unconditional, and after `super().__init__()`."""
     early = list({store.node: store for store in field.stores if store.frame.phase is not Phase.MAIN}.values())
     if not early or any(store.frame.body is not early[0].frame.body for store in early):
         return None

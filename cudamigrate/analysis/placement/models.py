@@ -19,8 +19,6 @@ from cudamigrate.analysis.placement.reach import aliased_from, closure
 from cudamigrate.analysis.syntax import dotted, line_of, start_of
 
 
-
-
 @dataclass(frozen=True)
 class Root:
     """A module that nothing else moves."""

@@ -18,7 +18,6 @@ from cudamigrate.analysis.placement.models import Models
 from cudamigrate.analysis.placement.reach import called_from, closure, sources
 from cudamigrate.analysis.syntax import COMPREHENSIONS, dotted, line_of, start_of
 
-
 _TYPE_TEST = re.compile(r"(?:isinstance|is_tensor|type)\((\w+)")
 
 
@@ -174,7 +173,7 @@ class Namer:
         if name in outer.parameters or not isinstance(body, list):
             return name in outer.parameters
         if outer.function is None and not outer.file.importers:
-            body = [inner for s in body for inner in (s.body if _is_main_guard(s) else [s])]
+            body = [inner for s in body for inner in (s.body if isinstance(s, ast.If) and _is_main_guard(s) else [s])]
         binder = next((statement for statement in body if _binds(statement, name)), None)
         if binder is None:
             return False
@@ -221,9 +220,10 @@ class Namer:
         if (this := self._self(frame)) is None:
             return None
         name, cls = this
-        if any(module not in self._models.covered for module in self._families.of_class(cls)) and frame.live:
-            if not any(child in self._models.covered for child in self._families.children(cls.self_value)):
-                return None
+        covered = self._models.covered
+        is_left = frame.live and any(module not in covered for module in self._families.of_class(cls))
+        if is_left and not any(child in covered for child in self._families.children(cls.self_value)):
+            return None
         has_parameters = False
         for field in self._settled_fields(node, frame, cls):
             if len({store.node for store in field.stores}) > 1:
@@ -262,9 +262,8 @@ def _names_in(node: ast.AST) -> set[str]:
     return {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
 
 
-def _is_main_guard(statement: ast.stmt) -> bool:
-    test = getattr(statement, "test", None)
-    return isinstance(statement, ast.If) and isinstance(test, ast.Compare) and dotted(test.left) == "__name__"
+def _is_main_guard(statement: ast.If) -> bool:
+    return isinstance(statement.test, ast.Compare) and dotted(statement.test.left) == "__name__"
 
 
 def _binds(statement: ast.stmt, name: str) -> bool:

@@ -239,7 +239,7 @@ class Placer:
         return any(argument in cells and not self.device.isdisjoint(cells) for cells in given)
 
     def _is_one_piece(self, cell: Cell) -> bool:
-        """Whether an expression computes on nothing but what it makes itself, so that one move can serve for several."""
+        """Whether an expression computes only on what it makes itself, so that one move can serve for several."""
         if not isinstance(cell.node, ast.BinOp | ast.Call) or not cell.marks & Mark.DERIVED or cell.marks & Mark.VIEW:
             return False
         inside = closure(

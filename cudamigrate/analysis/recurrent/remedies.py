@@ -165,7 +165,7 @@ class Recurrent:
             return None
         if call.receiver is None or not all(isinstance(value, Instance) for value in call.receiver.values):
             return None
-        path, module = [], cause.layer
+        path, module = list[str](), cause.layer
         while module.family is not cause.owner.family:
             adoptions = self._families.adopters(module)
             if len({(a.parent.family, a.name) for a in adoptions}) != 1 or adoptions[0].name in (None, "*"):

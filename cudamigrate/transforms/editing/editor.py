@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import os
 import re
 from functools import cached_property
 
@@ -19,6 +18,11 @@ LAYERS = 8
 
 class Uneditable(Exception):
     """Code that cannot be edited safely. The message says why."""
+
+
+def _shared_length(one: str, other: str) -> int:
+    """How many characters they begin with in common."""
+    return next((i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
 
 
 class Editor:
@@ -96,8 +100,8 @@ class Editor:
         start, end = self.file.extent(node)
         old = self._text[start:end]
         new = shapes.code_of(transform(shapes.parse(old)))
-        head = len(os.path.commonprefix([old, new]))
-        tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))
+        head = _shared_length(old, new)
+        tail = _shared_length(old[head:][::-1], new[head:][::-1])
         rank = _CLOSING + (end - start) * LAYERS - 2
         return [self._edit(start + head, end - tail, rank, new[head : len(new) - tail])]
 

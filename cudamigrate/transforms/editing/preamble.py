@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from functools import cached_property
 
 from cudamigrate.analysis.flow.frames import File
@@ -54,11 +55,14 @@ class Preamble:
 
     def _is_rebound(self, name: str) -> bool:
         """`import torch as T`, with a tensor called `T` somewhere."""
-        nodes = ast.walk(self._file.tree)
-        return any(
-            getattr(n, "arg", None) == name or (getattr(n, "id", None) == name and isinstance(n.ctx, ast.Store))
-            for n in nodes
-        )  # type: ignore[attr-defined]
+        if not re.search(rf"\b{name}\b(?![.\w])(?<!import {name})(?<!from {name})", self._file.source.text):
+            return False
+        for node in ast.walk(self._file.tree):
+            if isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store):
+                return True
+            if isinstance(node, ast.arg) and node.arg == name:
+                return True
+        return False
 
     @cached_property
     def torch(self) -> tuple[str, list[Edit]]:
