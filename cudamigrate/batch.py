@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 
 from cudamigrate.errors import UsageError
+from cudamigrate.parallel import available_cores
 from cudamigrate.plan import Plan
 from cudamigrate.project import Failure, Project, StrPath, open_projects
 
@@ -28,10 +29,6 @@ def plan_projects(
         progress(f"Analysing {project.root.name} ({len(project.sources)} files{position})")
         results.append(_plan(project, jobs or available_cores()))
     return results
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _plan(project: Project, jobs: int) -> Plan | Failure:

@@ -4,25 +4,65 @@ import gc
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from cudamigrate.analysis.analysis import Analysis
 from cudamigrate.analysis.flow.frames import File
-from cudamigrate.analysis.flow.imports import Layout
 from cudamigrate.analysis.flow.witness import Witness
 from cudamigrate.analysis.placement.programs import programs_with
-from cudamigrate.plan import Change, Plan, Problem
+from cudamigrate.parallel import run_tasks
+from cudamigrate.plan import Change, Finding, Note, Plan, Problem
 from cudamigrate.settings import Settings
+from cudamigrate.sources.imports import groups, ties
+from cudamigrate.sources.layout import Layout
 from cudamigrate.sources.source import Source
 from cudamigrate.transforms import all_rules
 from cudamigrate.transforms.work import Draft, Work
 
 DEEPEST_RECURSION = 6000
+WORTH_A_PROCESS = 400_000
+"""Characters of source, beyond the largest group's, at which a second process saves more than it costs."""
+MOST_GARBAGE = 3_000_000
+"""Objects of finished graphs, at which they are freed."""
+
+
+@dataclass(frozen=True)
+class _Part:
+    """The plan for files that imports join. Its changes count from 1."""
+
+    changes: Sequence[Change] = ()
+    findings: Sequence[Finding] = ()
+    notes: Sequence[Note] = ()
+    problems: Sequence[Problem] = ()
+
+
+def plan_sources(
+    root: Path, sources: Sequence[Source], settings: Settings, *, jobs: int = 1, witness: Witness | None = None
+) -> Plan:
+    """Files that no import joins are planned apart, in up to `jobs` processes; the plan is the same for any number."""
+    by_name = {source.name: source for source in sources}
+    texts = {name: source.text for name, source in by_name.items()}
+    layout = Layout(texts, root.name)
+    names = [list(texts)] if witness or len(texts) < 2 else list(groups(ties(texts, layout)))
+    sizes = [sum(len(texts[name]) for name in group) for group in names]
+    tasks = [partial(_plan_part, [by_name[name] for name in group], layout, settings, witness) for group in names]
+    with _room_to_work():
+        parts = run_tasks(tasks, sizes, jobs if sum(sizes) - max(sizes, default=0) > WORTH_A_PROCESS else 1)
+    return Plan(
+        root,
+        by_name,
+        tuple(_renumbered(parts)),
+        tuple(sorted({f for part in parts for f in part.findings}, key=lambda f: (f.file, f.line, f.rule, f.reason))),
+        tuple(sorted({n for part in parts for n in part.notes}, key=lambda n: (n.file, n.line, n.rule, n.text))),
+        tuple(problem for part in parts for problem in part.problems),
+    )
 
 
 @contextmanager
 def _room_to_work() -> Iterator[None]:
-    """The graph is one large cycle that lives to the end, so the collector would only walk it again and again."""
+    """A graph is one large cycle that lives until its plan is made, so collecting would only walk it again."""
     collecting, limit = gc.isenabled(), sys.getrecursionlimit()
     gc.disable()
     sys.setrecursionlimit(max(limit, DEEPEST_RECURSION))
@@ -34,41 +74,43 @@ def _room_to_work() -> Iterator[None]:
             gc.enable()
 
 
-def plan_sources(
-    root: Path, sources: Sequence[Source], settings: Settings, *, jobs: int = 1, witness: Witness | None = None
-) -> Plan:
-    layout = Layout((source.name for source in sources), root.name)
-    with _room_to_work():
-        files, problems = [], []
-        for source in sources:
-            try:
-                files.append(File(source, source.parse()))
-            except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-                problems.append(Problem(source.name, *source.problem(error)))
-        analysis = Analysis(files, layout, use_buffers=settings.enables("tensor-buffer"), witness=witness)
-        work = Work(analysis, settings)
-        for rule in all_rules().values():
-            if settings.enables(rule.name):
-                work.rule = rule.name
-                rule.run(work)
-                work.report_undecided()
-    return Plan(
-        root,
-        {source.name: source for source in sources},
-        tuple(_changes(work.drafts)),
-        tuple(sorted(set(work.findings), key=lambda f: (f.file, f.line, f.rule, f.reason))),
-        tuple(sorted(set(work.notes), key=lambda n: (n.file, n.line, n.rule, n.text))),
-        tuple(problems),
-    )
+def _plan_part(sources: list[Source], layout: Layout, settings: Settings, witness: Witness | None) -> _Part:
+    if gc.get_count()[0] > MOST_GARBAGE:
+        gc.collect(0)
+    files, problems = [], []
+    uses_torch = any("torch" in source.text for source in sources)
+    for source in sources:
+        try:
+            tree = source.parse()
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            problems.append(Problem(source.name, *source.problem(error)))
+        else:
+            files += [File(source, tree)] if uses_torch else []
+    if not files:
+        return _Part(problems=problems)
+    analysis = Analysis(files, layout, use_buffers=settings.enables("tensor-buffer"), witness=witness)
+    work = Work(analysis, settings)
+    for rule in all_rules().values():
+        if settings.enables(rule.name):
+            work.rule = rule.name
+            rule.run(work)
+            work.report_undecided()
+    too_deep = {file.name: file for file in analysis.project.too_deep}
+    problems += [Problem(name, *file.source.problem(RecursionError())) for name, file in too_deep.items()]
+    drafts = [draft for draft in work.drafts if not any(edit.file in too_deep for edit in draft.edits)]
+    return _Part(list(_changes(drafts)), work.findings, work.notes, problems)
 
 
 def _changes(drafts: list[Draft]) -> Iterator[Change]:
     drafts = sorted(drafts, key=lambda draft: draft.order)
-    models: dict[File, list[int]] = {}
+    moving: dict[File, list[int]] = {}
     for number, draft in enumerate(drafts, 1):
         if draft.rule == "move-model":
-            for file in programs_with([draft.file]):
-                models.setdefault(file, []).append(number)
+            moving.setdefault(draft.file, []).append(number)
+    models: dict[File, tuple[int, ...]] = {}
+    for mover, numbers in moving.items():
+        for file in programs_with([mover]):
+            models[file] = (*models.get(file, ()), *numbers)
     for number, draft in enumerate(drafts, 1):
         follows_model = draft.rule in ("move-batch", "move-tensor", "tensor-buffer", "trainable-leaf")
         yield Change(
@@ -79,5 +121,18 @@ def _changes(drafts: list[Draft]) -> Iterator[Change]:
             draft.reason,
             tuple(draft.edits),
             tuple(dict.fromkeys(draft.support)),
-            tuple(models.get(draft.file, ())) if follows_model else (),
+            models.get(draft.file, ()) if follows_model else (),
         )
+
+
+def _renumbered(parts: Sequence[_Part]) -> Iterator[Change]:
+    """The changes of all parts, by file."""
+    placed = [(change, index) for index, part in enumerate(parts) for change in part.changes]
+    placed.sort(key=lambda item: item[0].file)
+    numbers = {(index, change.id): number for number, (change, index) in enumerate(placed, 1)}
+    needs: dict[tuple[int, int], tuple[int, ...]] = {}
+    for change, index in placed:
+        shared = (index, id(change.relies_on))
+        if shared not in needs:
+            needs[shared] = tuple(numbers[index, needed] for needed in change.relies_on)
+        yield replace(change, id=numbers[index, change.id], relies_on=needs[shared])

@@ -12,6 +12,7 @@ from cudamigrate.scope import narrow
 from cudamigrate.settings import Settings, load_settings, suggestion
 from cudamigrate.sources.find import SUFFIXES, list_sources, matcher
 from cudamigrate.sources.imports import connected, ties
+from cudamigrate.sources.layout import Layout
 from cudamigrate.sources.read import read_source
 from cudamigrate.sources.roots import project_root
 from cudamigrate.sources.source import Source, Unreadable
@@ -153,7 +154,8 @@ def _open(root: Path, named: list[Path], settings: Settings) -> list[Project]:
     whole = _read(root, named, settings)
     if root in named:
         return [whole]
-    neighbours = ties({source.name: source.text for source in whole.sources}, root.name)
+    texts = {source.name: source.text for source in whole.sources}
+    neighbours = ties(texts, Layout(texts, root.name))
     projects, tied = [], []
     for place in named:
         inside = _within(root, [place])

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from cudamigrate.parallel import available_cores
 from cudamigrate.verification.baseline import Baseline, find_baseline
 from cudamigrate.verification.changes import Changes
 from cudamigrate.verification.command import Command
@@ -17,7 +18,7 @@ from cudamigrate.verification.cuts import parting_step
 from cudamigrate.verification.options import Options
 from cudamigrate.verification.process import Launcher, launch_process
 from cudamigrate.verification.record import Record
-from cudamigrate.verification.runner import Budget, Device, Job, Runner, Spec, cores
+from cudamigrate.verification.runner import Budget, Device, Job, Runner, Spec
 from cudamigrate.verification.tree import Tree
 from cudamigrate.verification.trial import Trial
 from cudamigrate.verification.verdict import Verdict
@@ -81,7 +82,7 @@ class Verifier:
         self._progress = progress or (lambda message: None)
         home = home or original.root
         parsed = Command.parse(command, home, Path(cwd or ".").resolve(), self.options.python)
-        self._runner = Runner(home, parsed, self.options.jobs or min(2, cores()), launcher)
+        self._runner = Runner(home, parsed, self.options.jobs or min(2, available_cores()), launcher)
         budget = None if self.options.steps is None else Budget(self.options.steps)
         self._first_spec = Spec(budget=budget, timeout=self.options.timeout, ignore_moves=True)
         self._baseline: Baseline | None = None

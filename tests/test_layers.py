@@ -10,7 +10,7 @@ PACKAGE = Path(__file__).parents[1] / "cudamigrate"
 
 # From the bottom up. A part imports only from itself and from the rows before its own.
 LAYERS = [
-    {"errors", "lazy", "probe"},
+    {"errors", "lazy", "parallel", "probe"},
     {"settings", "sources"},
     {"analysis", "plan"},
     {"transforms", "output", "scope"},

@@ -9,7 +9,6 @@ from functools import cached_property
 from cudamigrate.analysis.clashes import Clash, find_clashes
 from cudamigrate.analysis.flow.frames import File, Frame, Phase
 from cudamigrate.analysis.flow.graph import ARRAY, Cell, Mark, Role
-from cudamigrate.analysis.flow.imports import Layout
 from cudamigrate.analysis.flow.project import Project
 from cudamigrate.analysis.flow.witness import Witness
 from cudamigrate.analysis.placement import host_work
@@ -26,6 +25,7 @@ from cudamigrate.analysis.placement.reach import aliased_from, calling, closure,
 from cudamigrate.analysis.placement.sites import Sites
 from cudamigrate.analysis.recurrent.remedies import Recurrent, Remedies
 from cudamigrate.analysis.syntax import dotted, line_of
+from cudamigrate.sources.layout import Layout
 
 _NAME_THE_DEVICE = "pass the program's device to this code, and move it there"
 

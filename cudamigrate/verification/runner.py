@@ -68,10 +68,6 @@ class Job:
         self.future.cancel()
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Runner:
     """Runs one command on versions of the project at `home`, `jobs` at a time. Close it when done."""
 

@@ -14,11 +14,11 @@ from cudamigrate.analysis.flow.dispatch import Dispatch
 from cudamigrate.analysis.flow.frames import File, Frame, Phase
 from cudamigrate.analysis.flow.functions import call_from_outside
 from cudamigrate.analysis.flow.graph import TENSOR, UNKNOWN, Cell, Mark, Role, Value
-from cudamigrate.analysis.flow.imports import Layout, module_path
 from cudamigrate.analysis.flow.scope import shared, starred_external
 from cudamigrate.analysis.flow.statements import Statements
 from cudamigrate.analysis.flow.values import Class, Function, Package
 from cudamigrate.analysis.flow.witness import Witness
+from cudamigrate.sources.layout import Layout, module_path
 
 _DEFINITION = re.compile(r"def (\w+)")
 _MAKERS = tensors.FACTORIES | tensors.RANDOM_FACTORIES | tensors.HOST_FACTORIES | tensors.CPU_ONLY
@@ -41,7 +41,6 @@ class Project(Dispatch):
         self._packages: dict[str, Package] = {}
         self._wanted: list[tuple[Package, str, Cell]] | None = []
         self._built: set[Class] = set()
-        self._edits_path = any("sys.path" in file.source.text for file in files)
         for file in files:
             self.defined_names.update(_DEFINITION.findall(file.source.text))
 
@@ -79,18 +78,14 @@ class Project(Dispatch):
         return self._packages[path]
 
     def _import(self, file: File, name: str, level: int, whole: bool) -> Value:
-        path = self._layout.find(file.name, name, level, edits_path=self._edits_path)
-        if path is None:
+        paths = list(self._layout.imported(file.name, name, level))
+        if not paths:
             file.libraries.update((name, name.partition(".")[0]))
             return self.external(name if whole else name.partition(".")[0])
-        first = path
-        parts = name.split(".") if name else []
-        for part in ["", *(parts if level else parts[1:])]:
-            path = posixpath.join(path, part).rstrip("/")
-            if imported := self._by_path.get(path):
-                file.imports[imported] = None
-                imported.importers[file] = None
-        return self._package(path if whole else first)
+        for imported in filter(None, map(self._by_path.get, paths)):
+            file.imports[imported] = None
+            imported.importers[file] = None
+        return self._package(paths[-1 if whole else 0])
 
     def _namespaces(self, start: File | None) -> Iterator[File]:
         """A file, and those whose names it takes with star imports."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import posixpath
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping
 
-from cudamigrate.analysis.api.libraries import HOST_ONLY
-
-_NEVER_LOCAL = {"torch", *HOST_ONLY}
+_NEVER_LOCAL = frozenset(
+    {"torch", "torchvision", "numpy", "scipy", "matplotlib", "pandas", "sklearn", "gym", "gymnasium"}
+)
+"""Projects name folders and examples after these, and still import the library."""
 
 
 def module_path(name: str) -> str:
@@ -17,10 +18,11 @@ def module_path(name: str) -> str:
 
 
 class Layout:
-    """Knows the files by their names alone, so that projects can be told apart before anything is parsed."""
+    """Parses nothing, so that projects can be told apart before they are analysed."""
 
-    def __init__(self, names: Iterable[str], root_name: str) -> None:
-        self.files = {module_path(name): name for name in sorted(names, key=lambda name: "__init__" in name)}
+    def __init__(self, texts: Mapping[str, str], root_name: str) -> None:
+        self.files = {module_path(name): name for name in sorted(texts, key=lambda name: "__init__" in name)}
+        self._edits_path = any("sys.path" in text for text in texts.values())
         self.paths = set(self.files)
         for path in self.files:
             while path := posixpath.dirname(path):
@@ -30,7 +32,15 @@ class Layout:
         for path in sorted(self.paths):
             self._by_last_part.setdefault(posixpath.basename(path), []).append(path)
 
-    def find(self, importer: str, module: str, level: int = 0, *, edits_path: bool = False) -> str | None:
+    def imported(self, importer: str, module: str, level: int = 0) -> Iterator[str]:
+        """The paths of `module` and of the packages above it, outermost first. Nothing if it is not the project's."""
+        path = self._find(importer, module, level)
+        if path is not None:
+            yield path
+            for part in filter(None, module.split(".")[0 if level else 1 :]):
+                yield (path := posixpath.join(path, part))
+
+    def _find(self, importer: str, module: str, level: int = 0) -> str | None:
         """The path of the first part of `module`, as `importer` would find it; with `level`, of its package."""
         folder = posixpath.dirname(importer)
         if level:
@@ -55,7 +65,7 @@ class Layout:
             folder = posixpath.dirname(folder)
         if first == self._root_name and ("" in self.files or rest.partition(".")[0] in self.paths):
             return ""
-        if not edits_path:
+        if not self._edits_path:
             return None
         elsewhere = [path for path in self._by_last_part.get(first, ()) if fits(path)]
         return max(elsewhere, key=lambda path: len(posixpath.commonpath([path, importer])), default=None)

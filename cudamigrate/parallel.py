@@ -1,0 +1,46 @@
+"""Share independent tasks among processes."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_tasks: Sequence[Callable[[], Any]] = ()
+"""Forked workers find their work here, so that only numbers and results are sent."""
+
+
+def run_tasks(tasks: Sequence[Callable[[], T]], sizes: Sequence[int], jobs: int) -> list[T]:
+    """The results, in order. Without a safe `fork`, which spares each worker its imports, one process does it all."""
+    global _tasks
+    jobs = min(jobs, len(tasks))
+    if jobs < 2 or sys.platform != "linux":
+        return [task() for task in tasks]
+    import multiprocessing
+    import warnings
+    from concurrent.futures import ProcessPoolExecutor
+
+    _tasks = tasks
+    largest_first = sorted(range(len(tasks)), key=lambda number: -sizes[number])
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), initializer=_die_quietly)
+    try:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # the progress display's thread
+            results = dict(zip(largest_first, pool.map(_run, largest_first), strict=True))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        _tasks = ()
+    return [results[number] for number in range(len(tasks))]
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _die_quietly() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def _run(number: int) -> Any:
+    return _tasks[number]()
