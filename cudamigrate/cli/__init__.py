@@ -8,7 +8,7 @@ import sys
 
 def start() -> None:
     """`main` as a process of its own, where the cycle collector is a large part of a short run."""
-    gc.set_threshold(200_000)  # imports make many objects and no garbage
+    gc.disable()  # only the analysis makes much garbage, and the planner collects that itself
     try:
         main()
     finally:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from cudamigrate.errors import UsageError
+from cudamigrate.parallel import available_cores
 from cudamigrate.probe.config import VARIABLE, Config
 from cudamigrate.verification import scratch
 from cudamigrate.verification.command import Command, notebook_cells, probed_environment
@@ -74,7 +75,7 @@ class Runner:
     def __init__(self, home: Path, command: Command, jobs: int = 1, launcher: Launcher = launch_process) -> None:
         self.home, self.command = home, command
         self._launcher = launcher
-        self._threads = max(1, cores() // jobs)
+        self._threads = max(1, available_cores() // jobs)
         self._folder = Path(tempfile.mkdtemp(prefix="cudamigrate-")).resolve()
         self._pool = ThreadPoolExecutor(jobs)
         self._jobs: list[Job] = []

@@ -16,16 +16,15 @@ from cudamigrate.analysis.flow.functions import call_from_outside
 from cudamigrate.analysis.flow.graph import TENSOR, UNKNOWN, Cell, Mark, Role, Value
 from cudamigrate.analysis.flow.scope import shared, starred_external
 from cudamigrate.analysis.flow.statements import Statements
-from cudamigrate.analysis.flow.values import Class, Function, Package
+from cudamigrate.analysis.flow.values import Class, External, Function, Package
 from cudamigrate.analysis.flow.witness import Witness
 from cudamigrate.sources.layout import Layout, module_path
 
 _DEFINITION = re.compile(r"def (\w+)")
 _MAKERS = tensors.FACTORIES | tensors.RANDOM_FACTORIES | tensors.HOST_FACTORIES | tensors.CPU_ONLY
-_WORTH_FOLLOWING = re.compile(
-    rf"\b(?:{'|'.join(sorted(_MAKERS))}|\w*Tensor|numpy|backward|grad|pack_padded_sequence)\(|\.(?:cuda|cpu|to)\b(?!\()"
-    r"|\.cuda\(|\b(?:np|plt)\.|\.type\("
-)
+_CALLED = _MAKERS | tensors.names("numpy backward grad pack_padded_sequence cuda type")
+_WORTH_FOLLOWING = re.compile(rf"\.(?:(?:{'|'.join(sorted(_CALLED))})\(|(?:cuda|cpu|to)\b(?!\())")
+_ALSO_WORTH_FOLLOWING = ("Tensor(", "np.", "plt.")
 """Library code without any of these has nothing to change."""
 
 
@@ -41,6 +40,7 @@ class Project(Dispatch):
         self._packages: dict[str, Package] = {}
         self._wanted: list[tuple[Package, str, Cell]] | None = []
         self._built: set[Class] = set()
+        self._bare_names: dict[File, list[str]] = {}
         for file in files:
             self.defined_names.update(_DEFINITION.findall(file.source.text))
 
@@ -167,7 +167,14 @@ class Project(Dispatch):
         self._settle()
 
     def _is_worth_following(self, function: Function) -> bool:
-        return bool(_WORTH_FOLLOWING.search(function.outer.file.code(function.node)))
+        file = function.outer.file
+        if file not in self._bare_names:
+            names = (name.rpartition(".")[2] for name in file.libraries if name.startswith("torch."))
+            starred = any(isinstance(star, External) for star in file.stars)
+            self._bare_names[file] = [f"{name}(" for name in (_CALLED if starred else _CALLED.intersection(names))]
+        code = file.code(function.node)
+        signs = (*_ALSO_WORTH_FOLLOWING, *self._bare_names[file])
+        return any(sign in code for sign in signs) or bool(_WORTH_FOLLOWING.search(code))
 
     def _follow_uncalled(self, *, trains: bool) -> None:
         """An uncalled function that builds an optimizer is a program's entry point; the rest is library code."""

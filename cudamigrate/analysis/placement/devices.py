@@ -186,12 +186,15 @@ def _open_host_names(project: Project, devices: Devices) -> None:
     for_models = {name for _, transfer in facts.module_transfers for name in _names(transfer.target)}
     with_models = programs_with(module.frame.file for module in facts.modules if module.frame and module.frame.live)
     with_models |= programs_with(call.frame.file for _, call in facts.backwards if call.frame.live)
+    uncalled = {f.node for f in facts.functions if not any(frame.live for frame in f.frames.values())}
     for name in facts.device_names:
         file = name.frame.file
         if name.is_gpu or name.guard or not name.frame.live or file not in with_models:
             continue
         if file in devices.ported or file in devices.managed or file.pinned(name.node):
             continue
+        if file.statement(name.node) in uncalled:
+            continue  # library code, whose callers choose
         variable = _variable_of(name)
         if variable is None or re.search("cpu|host", variable, re.IGNORECASE):
             continue

@@ -78,10 +78,16 @@ class Namer:
         return Device(code) if code is not None or free else None
 
     def _is_device(self, name: str, cells: Sequence[Cell]) -> bool:
-        values = [value for cell in cells for value in cell.values]
-        names = [value for value in values if isinstance(value, DeviceName)]
-        rest = [value for value in values if not isinstance(value, DeviceName)]
-        if not values or "cpu" in name.lower() or any(value not in (DEVICE, INPUT, UNKNOWN) for value in rest):
+        names, rest = [], []
+        for cell in cells:
+            for value in cell.values:
+                if type(value) is DeviceName:
+                    names.append(value)
+                elif value is DEVICE or value is INPUT or value is UNKNOWN:
+                    rest.append(value)
+                else:
+                    return False
+        if "cpu" in name.lower():
             return False
         if DEVICE in rest:
             return all(self.on_device(cell) for cell in cells if DEVICE in cell.values)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from cudamigrate.analysis.api import tensors
 from cudamigrate.analysis.flow.facts import Birth, Bond, Border, Meeting
@@ -146,11 +146,11 @@ class Placer:
 
     def _find_stuck(self) -> dict[Cell, None]:
         """The cells whose host tensors can be moved neither there nor earlier."""
-        wanted = closure(
-            (operand for operand in self._meetings if operand in self.host),
-            lambda cell: [source for source in sources(cell) if source in self.host],
-        )
-        relevant = wanted if self._following else self.host
+        relevant: Container[Cell] = self.host
+        if self._following:
+            meetings = (m for m in self._facts.meetings if not m.frame.live and not self.device.isdisjoint(m.operands))
+            operands = (operand for meeting in meetings for operand in meeting.operands if operand in self.host)
+            relevant = closure(operands, lambda cell: [source for source in sources(cell) if source in self.host])
         start = [
             cell
             for cell in self._cells
