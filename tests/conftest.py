@@ -13,7 +13,10 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "benchmarks"))
 def launcher():
     from warm import WarmLauncher
 
-    with WarmLauncher() as warm:
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Or each of the runs would compile the probe anew.
+        warm = WarmLauncher()
+    with warm:
         yield warm
 
 

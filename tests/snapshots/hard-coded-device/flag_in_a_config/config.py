@@ -1,0 +1,2 @@
+USE_CUDA = False
+WIDTH = 2

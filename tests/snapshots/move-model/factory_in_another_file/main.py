@@ -1,0 +1,5 @@
+import torch
+import zoo
+
+model = zoo.build("deep")
+model(torch.ones(2)).backward()

@@ -1,0 +1,5 @@
+import torch
+
+
+def causal(scores):
+    return scores * torch.ones(len(scores), len(scores)).tril()
