@@ -14,3 +14,53 @@ def test_the_word_cuda_is_not_always_a_device(assert_ports):
         model(encode("cuda")).sum().backward()
     """)
     assert 'encode("cuda")' in migrated
+
+
+def test_a_star_import_gives_layers_with_names_in_capitals(assert_ports):
+    assert "GRU(3, 4).to(device)" in assert_ports("""
+        import torch
+        from torch.nn import *
+
+        model = GRU(3, 4)
+        model(torch.ones(5, 2, 3))[0].sum().backward()
+    """)
+
+
+def test_a_star_import_gives_the_initialisers(assert_ports):
+    assert "init.uniform_(weight)\nmodel.to(device)" in assert_ports("""
+        import torch
+        from torch.nn import *
+
+        model = Linear(2, 1)
+        for weight in model.parameters():
+            init.uniform_(weight)
+        model(torch.ones(2)).backward()
+    """)
+
+
+def test_a_later_star_import_of_the_project_wins_over_torchs(assert_ports):
+    main = """
+        import torch
+        from torch.nn import *
+        from shapes import *
+
+        pair = Pair(torch.ones(2), torch.ones(1))
+        (Linear(2, 1)(pair.x) - pair.y).backward()
+    """
+    assert_ports({"main.py": main, "shapes.py": "import collections\nPair = collections.namedtuple('Pair', 'x y')\n"})
+
+
+def test_torch_is_bound_by_two_imports(assert_ports):
+    assert "x = x.to(device)" in assert_ports("""
+        import torch.utils.data
+        import torch
+        from torch.utils.data import TensorDataset
+
+        def main():
+            inputs = torch.stack([torch.rand(2) for i in range(4)])
+            model = torch.nn.Linear(2, 1)
+            for (x,) in torch.utils.data.DataLoader(TensorDataset(inputs), 2):
+                model(x).sum().backward()
+
+        main()
+    """)

@@ -1,6 +1,6 @@
 import torch
 from torch import nn
-import importlib
+import sys
 
 
 class Net(nn.Module):
@@ -17,7 +17,7 @@ class Net(nn.Module):
         return x
 
 
-model = getattr(importlib.import_module(__name__), "Net")("GRU")
+model = getattr(sys.modules[__name__], "Net")("GRU")
 optimizer = getattr(torch.optim, "Adam")(model.parameters())
 model(torch.ones(4, 1, 2)).sum().backward()
 optimizer.step()

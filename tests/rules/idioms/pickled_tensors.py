@@ -10,5 +10,5 @@ with open("data.pkl", "rb") as file:
 torch.save((torch.ones(4, 2), torch.ones(4, 1)), "held_out.pt")
 x, y = torch.load("held_out.pt")
 model = nn.Linear(2, 1)
-((model(data["x"]) - data["y"]) ** 2).mean().backward()
+F.mse_loss(model(data["x"]), data["y"]).backward()
 print(F.mse_loss(model(x), y).item())
