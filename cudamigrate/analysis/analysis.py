@@ -67,7 +67,10 @@ class Analysis:
 
     @cached_property
     def recurrent(self) -> Remedies:
-        return Recurrent(self.facts, self.families, self.porting).remedies
+        remedies = Recurrent(self.facts, self.families, self.porting).remedies
+        for forward, twice in self.facts.refused_forwards.items():
+            (remedies.twice if twice else remedies.without_cudnn).append(forward)
+        return remedies
 
     @cached_property
     def clashes(self) -> list[Clash]:
@@ -165,6 +168,8 @@ class Analysis:
         return inside and all(c in unpacked or sources(c) for c in upstream)
 
     def _cargo(self, cell: Cell) -> Cargo:
+        if cell in self.facts.leaves:
+            return Cargo.LEAF
         aliases = aliased_from(cell)
         is_made_here = cell in self.facts.births or cell.role == Role.REFILLED
         if is_made_here and any(alias.marks & Mark.LEAF for alias in aliases):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import io
 import re
+import tokenize
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -154,7 +156,10 @@ class Syntax:
     def _directives(self) -> dict[int, tuple[str, frozenset[str]]]:
         if "cudamigrate:" not in self.source.text:
             return {}
-        found = ((number, _DIRECTIVE.search(line)) for number, line in enumerate(self.lines, 1))
+        tokens = tokenize.generate_tokens(io.StringIO(self.source.text).readline)
+        found = (
+            (token.start[0], _DIRECTIVE.search(token.string)) for token in tokens if token.type == tokenize.COMMENT
+        )
         return {
             number: (match[1], frozenset(re.findall(r"[\w-]+", match[2] or ""))) for number, match in found if match
         }

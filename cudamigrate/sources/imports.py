@@ -25,7 +25,10 @@ def ties(texts: Mapping[str, str], layout: Layout) -> dict[str, set[str]]:
     """For each file, by name, those that it may import or be imported by."""
     neighbours: dict[str, set[str]] = {name: set() for name in texts}
     for name, text in texts.items():
-        for dotted in set(imported(text)):
+        names = set(imported(text))
+        for prefix in [dotted for dotted in names if dotted.endswith(".") and not dotted.startswith(".")]:
+            names.update(layout.inside(name, prefix))
+        for dotted in names:
             module = dotted.lstrip(".")
             paths = layout.imported(name, module, len(dotted) - len(module))
             for other in filter(None, map(layout.files.get, paths)):

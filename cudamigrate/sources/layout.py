@@ -40,6 +40,11 @@ class Layout:
             for part in filter(None, module.split(".")[0 if level else 1 :]):
                 yield (path := posixpath.join(path, part))
 
+    def inside(self, importer: str, prefix: str) -> list[str]:
+        """The dotted names of the modules in the package that `prefix`, which ends with a dot, names."""
+        folders = list(self.imported(importer, prefix.rstrip(".")))[-1:]
+        return [prefix + posixpath.basename(path) for path in self.files if posixpath.dirname(path) in folders]
+
     def _find(self, importer: str, module: str, level: int = 0) -> str | None:
         """The path of the first part of `module`, as `importer` would find it; with `level`, of its package."""
         folder = posixpath.dirname(importer)

@@ -16,12 +16,17 @@ _REASON = "this array is written to in order to change the tensor, but on a GPU 
 def run(work: Work) -> None:
     for call in work.facts.exports:
         tensor = call.receiver
-        if tensor is None or not work.analysis.on_device(tensor):
+        if tensor is None or not work.analysis.on_device(tensor) or _is_kept_in_step(call):
             continue
         aliases = aliased_from(tensor)
         is_weight = any(cell.marks & (Mark.WEIGHT | Mark.LEAF) and not cell.marks & Mark.DERIVED for cell in aliases)
         if is_weight and (writes := mutations(call.result)):
             _keep_in_step(work, call, writes)
+
+
+def _is_kept_in_step(call: Call) -> bool:
+    weight = _weight(call.receiver.node if call.receiver else None)
+    return f"[...] = {weight}.detach().cpu().numpy()" in call.frame.file.source.text
 
 
 def _weight(node: ast.AST | None) -> str | None:

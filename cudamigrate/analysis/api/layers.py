@@ -39,12 +39,14 @@ CASTS = names("float double half bfloat16 type")
 WEIGHT_ITERATORS = names("parameters buffers named_parameters named_buffers")
 CHILD_ITERATORS = names("children modules named_children named_modules")
 ADOPTS = names("add_module register_module append extend insert update")
+HOOKS = names("register_forward_hook register_forward_pre_hook register_backward_hook register_full_backward_hook")
 METHODS = (
     RETURNS_SELF
+    | HOOKS
     | WEIGHT_ITERATORS
     | CHILD_ITERATORS
     | names("""add_module register_module register_buffer register_parameter state_dict load_state_dict zero_grad
-    save flatten_parameters register_forward_hook register_forward_pre_hook register_full_backward_hook""")
+    save flatten_parameters""")
 )
 ONLY_ON_MODULES = METHODS - RETURNS_SELF - {"save"} | names("eval train forward")
 NEEDED_FOR_A_MOVE = names("cuda cpu to children _apply")

@@ -1,5 +1,6 @@
 """Libraries other than PyTorch's core, and Python's own functions."""
 
+import ast
 import builtins
 
 from cudamigrate.analysis.api.tensors import names
@@ -39,6 +40,9 @@ NUMPY_UFUNCS = names("""sqrt exp log log2 log10 log1p abs absolute sin cos tan t
     minimum power clip add subtract multiply divide""")
 """They give what they are given: a number, an array or a host tensor."""
 ARRAY_METHODS = names("astype copy reshape transpose flatten ravel clip round repeat cumsum")
+GIVE_ARRAYS = names("astype reshape to_numpy toarray transform fit_transform inverse_transform predict predict_proba")
+"""Methods that give an array, whatever object of a host-only library has them."""
+ARRAY_ATTRIBUTES = names("values mean_ scale_ var_ data_min_ data_max_ data_range_ components_")
 ARRAY_REDUCTIONS = names("mean std var sum min max")
 
 NUMBER_MODULES = names("math time random statistics")
@@ -64,6 +68,17 @@ PASSES_THROUGH = names("""tqdm.tqdm tqdm.auto.tqdm tqdm.notebook.tqdm tqdm.tqdm_
     rich.progress.track copy.copy contextlib.closing""")
 COUNTS = names("builtins.range itertools.count tqdm.trange tqdm.auto.trange tqdm.notebook.trange")
 MAPPINGS = names("builtins.dict collections.OrderedDict collections.defaultdict")
+NAMESPACES = names(
+    "types.SimpleNamespace argparse.Namespace easydict.EasyDict attrdict.AttrDict munch.Munch addict.Dict"
+)
+"""Mappings whose keys are attributes."""
+OPERATORS = {
+    "operator.add": ast.Add(),
+    "operator.sub": ast.Sub(),
+    "operator.mul": ast.Mult(),
+    "operator.truediv": ast.Div(),
+    "operator.matmul": ast.MatMult(),
+}
 BUILTINS = frozenset(dir(builtins))
 
 IMAGE_DATASETS = "torchvision.datasets."

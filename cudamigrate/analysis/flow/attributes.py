@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from cudamigrate.analysis.api import layers, tensors
+from cudamigrate.analysis.api import layers, libraries, tensors
 from cudamigrate.analysis.flow.engine import Engine
 from cudamigrate.analysis.flow.facts import Adoption, Bond
 from cudamigrate.analysis.flow.frames import Call, Frame, Phase
@@ -18,6 +18,8 @@ from cudamigrate.analysis.flow.graph import (
     INPUT,
     NONE,
     NUMBER,
+    OPTIMIZER,
+    OPTIONS,
     PARAMETER,
     TENSOR,
     TEXT,
@@ -26,7 +28,7 @@ from cudamigrate.analysis.flow.graph import (
     Mark,
     Value,
 )
-from cudamigrate.analysis.flow.operators import moves_itself
+from cudamigrate.analysis.flow.operators import merge_into, moves_itself
 from cudamigrate.analysis.flow.values import (
     Box,
     Class,
@@ -99,9 +101,16 @@ def read(engine: Engine, value: Value, owner: Cell, name: str, into: Cell, frame
     elif isinstance(value, Package):
         engine.member(value, name, into)
     elif isinstance(value, External):
-        engine.add(into, engine.external(f"{value.name}.{name}"))
+        engine.add(into, engine.external_member(value, name))
     elif isinstance(value, Class):
-        engine.later(lambda: read_member(engine, value, value, name, into, frame))
+        engine.later(lambda: _read_class(engine, value, name, into, frame))
+    elif value is OPTIONS and name == "__dict__":
+        engine.add(into, engine.options)
+    elif value is OPTIONS:
+        engine.options.read(name, into)
+        engine.option_reads.append((name, into))
+    elif value is OPTIMIZER and name == "param_groups":
+        _parameter_groups(engine, into, frame)
     elif isinstance(value, Super) and value.instance.cls is not None:
         read_member(engine, value.instance.cls, value.instance, name, into, frame, value.after)
     elif isinstance(value, Box):
@@ -112,7 +121,10 @@ def read(engine: Engine, value: Value, owner: Cell, name: str, into: Cell, frame
         engine.add(into, value if name == "base_dist" else NUMBER if name.endswith("shape") else TENSOR)
         engine.link(owner, into)
     elif value is ARRAY or value is FOREIGN:
-        engine.add(into, NUMBER if name in ("shape", "size", "ndim") else value if name == "T" else FOREIGN)
+        plain = (
+            NUMBER if name in ("shape", "size", "ndim") else ARRAY if name in libraries.ARRAY_ATTRIBUTES else FOREIGN
+        )
+        engine.add(into, value if name == "T" else plain)
     elif value is DEVICE or isinstance(value, DeviceName):
         engine.add(into, TEXT)
     elif value is INPUT:
@@ -122,6 +134,27 @@ def read(engine: Engine, value: Value, owner: Cell, name: str, into: Cell, frame
             into.marks |= Mark.FROM_CALLER
     elif value is not NONE and not value.tensor_like:
         engine.add(into, NUMBER if name == "shape" else UNKNOWN)
+
+
+def _read_class(engine: Engine, cls: Class, name: str, into: Cell, frame: Frame) -> None:
+    if name == "apply" and cls.inherits("torch.autograd"):
+        engine.add(into, Partial(cls, (), {}, cls))
+    else:
+        read_member(engine, cls, cls, name, into, frame)
+
+
+def _parameter_groups(engine: Engine, into: Cell, frame: Frame) -> None:
+    weight = engine.holding(TENSOR, frame=frame, marks=Mark.WEIGHT | Mark.ON_DEVICE)
+    group = engine.cell()
+    engine.box("list", engine.box("dict", group).slot("params"), extra=weight)
+    engine.box("list", into, extra=group)
+
+
+def own_dict(engine: Engine, cls: Class) -> Box:
+    """The `__dict__` of a class's objects, for the attributes that are assigned through it."""
+    if cls.own_dict is None:
+        cls.own_dict = Box(engine, "dict")
+    return cls.own_dict
 
 
 def _read_box(engine: Engine, box: Box, name: str, into: Cell) -> None:
@@ -194,12 +227,28 @@ def read_instance(engine: Engine, instance: Instance, name: str, into: Cell, fra
     engine.copy(field.late if frame.phase is Phase.MAIN and not instance.on_host else field.early, into)
     if name == "__class__":
         engine.add(into, cls)
+    elif name == "__dict__":
+        engine.add(into, own_dict(engine, cls))
+    elif name == "param_groups" and cls.inherits("torch.optim"):
+        _parameter_groups(engine, into, frame)
+    elif name == "state" and cls.inherits("torch.optim"):
+        if not field.late.values:
+            engine.box("dict", field.late, extra=engine.boxed("dict"))
     elif not read_member(engine, cls, instance, name, into, frame):
         engine.unassigned.append((instance, field, into))
 
 
 def settle_unassigned(engine: Engine) -> None:
     """Give a value to the attributes that, now that the project has been followed, nothing assigns by name."""
+    options, engine.option_reads = engine.option_reads, []
+    declared = {
+        str(call.literal(position, "dest")).strip("-").replace("-", "_")
+        for call in (engine.facts.calls.get("add_argument", ()) if options else ())
+        for position in range(-1, len(call.args))
+    }
+    for name, into in options:
+        if name in declared or not engine.options.slot(name).values:
+            engine.add(into, UNKNOWN)
     reads, engine.unassigned = engine.unassigned, []
     for instance, field, into in reads:
         if field.stores or field.early.sources or field.early.values:
@@ -208,6 +257,8 @@ def settle_unassigned(engine: Engine) -> None:
             engine.add(into, NUMBER)
         elif field.name == "module" and instance.is_module:
             engine.add(into, instance)
+        elif field.owner.own_dict is not None and field.name in field.owner.own_dict.slots:
+            field.owner.own_dict.read(field.name, into)
         elif "*" in field.owner.fields:
             engine.copy(field.owner.fields["*"].late, into)
         elif not (field.name in engine.defined_names and _is_closed(field.owner)):
@@ -248,7 +299,9 @@ def write(engine: Engine, target: Value, owner: Cell, name: str, value: Cell, no
     if isinstance(target, Instance):
         if target.is_module:
             adopt(engine, target, value, name, node, frame)
-        if target.cls is not None:
+        if target.cls is not None and name == "__dict__":
+            merge_into(engine, value, own_dict(engine, target.cls))
+        elif target.cls is not None:
             field = field_of(engine, target.cls, name)
             field.stores.append(Store(node, frame, value))
             engine.copy(value, field.late if frame.phase is Phase.MAIN else field.early)
@@ -273,6 +326,8 @@ def write(engine: Engine, target: Value, owner: Cell, name: str, value: Cell, no
             else:
                 for cell in owner.sources:
                     cell.marks |= Mark.ON_DEVICE
+    elif target is OPTIONS:
+        engine.copy(value, engine.options.slot(name))
     elif isinstance(target, Box) and target.kind == "dict":
         engine.copy(value, target.slot(name))
     elif isinstance(target, Class) and (member := target.members.get(name)) and not member.marks & Mark.CONSTANT:

@@ -12,13 +12,13 @@ from cudamigrate.analysis.flow import (
     containers,
     distributions,
     functions,
+    higher_order,
     host_calls,
     module_calls,
     operators,
     tensor_calls,
 )
 from cudamigrate.analysis.flow.engine import Engine
-from cudamigrate.analysis.flow.facts import Bond
 from cudamigrate.analysis.flow.frames import Call, Frame, Phase
 from cudamigrate.analysis.flow.graph import (
     ARRAY,
@@ -84,6 +84,8 @@ class Dispatch(Engine, ABC):
             if isinstance(callee.receiver, Instance) and callee.receiver.is_module:
                 module_calls.note_use(self, callee.receiver, callee.target.name, call)
             functions.call_function(self, callee.target, call, callee)
+        elif isinstance(callee.target, Class) and callee.receiver is callee.target:
+            higher_order.apply_function(self, callee.target, call)
         elif call.first_time(callee) and len(call.args) < 16:
             args, keywords = [*callee.args, *call.args], {**callee.keywords, **call.keywords}
             self.invoke(callee.target, replace(call, args=args, keywords=keywords, written=False, done=set()))
@@ -101,9 +103,10 @@ class Dispatch(Engine, ABC):
             self._invoke_on_instance(receiver.instance, name, call, receiver.after)
         elif isinstance(receiver, Checkpoint):
             self._invoke_loaded(receiver, name, call)
-        elif isinstance(receiver, Class) and name == "apply" and receiver.inherits("torch.autograd"):
-            self._apply_function(receiver, call)
-        elif isinstance(receiver, Class | Package | External) and call.receiver is not None:
+        elif isinstance(receiver, External):
+            if call.first_time(receiver):
+                self.invoke(self.external_member(receiver, name), replace(call, receiver=None, done=set()))
+        elif isinstance(receiver, Class | Package) and call.receiver is not None:
             callee = self.cell()
             attributes.read(self, receiver, call.receiver, name, callee, call.frame)
             self.call(callee, call)
@@ -123,9 +126,7 @@ class Dispatch(Engine, ABC):
             else:
                 self.add(call.result, TEXT)
         elif kind is OPTIONS:
-            self.add(call.result, OPTIONS)
-            if name == "add_argument":
-                self.facts.calls.setdefault(name, []).append(call)
+            self._invoke_on_options(name, call)
         elif kind is OPTIMIZER:
             self.facts.calls.setdefault(f"optimizer.{name}", []).append(call)
             functions.call_unknown(self, call)
@@ -133,6 +134,18 @@ class Dispatch(Engine, ABC):
             self._invoke_on_unknown(kind, name, call)
         elif kind is not NONE and kind is not PARAMETER:
             self.add(call.result, NUMBER if kind is NUMBER else kind if name == "manual_seed" else UNKNOWN)
+
+    def _invoke_on_options(self, name: str, call: Call) -> None:
+        """A parser, its groups and what it parses are one value."""
+        if name == "parse_known_args":
+            self.box("tuple", call.result, self.constant(OPTIONS), self.unknown)
+        elif name.startswith(("add_", "parse_", "set_", "print_")):
+            self.add(call.result, OPTIONS)
+            self.facts.calls.setdefault(name, []).append(call)
+        else:
+            callee = self.cell(None, call.frame)
+            attributes.read(self, OPTIONS, callee, name, callee, call.frame)
+            self.call(callee, call)
 
     def _invoke_on_unknown(self, kind: Kind, name: str, call: Call) -> None:
         """A method that only tensors have makes its receiver one."""
@@ -146,7 +159,7 @@ class Dispatch(Engine, ABC):
             or name == "backward"
             or (name == "to" and kind is INPUT)
         ):
-            self.take_for_tensor(call.receiver, kind, call.result)
+            self.take_for_tensor(call.receiver, kind, self.cell() if name == "cpu" else call.result)
             tensor_calls.method(self, call, name)
             if exports and not call.receiver.marks & Mark.CONSTANT and kind is UNKNOWN:
                 call.receiver.marks |= Mark.OPAQUE
@@ -213,31 +226,6 @@ class Dispatch(Engine, ABC):
                 self.facts.modules.append(loaded.module)
             self.invoke_method(loaded.module, name, call)
             self.watch(self.pickled, lambda saved: self.invoke_method(saved, name, call))
-
-    def _apply_function(self, cls: Class, call: Call) -> None:
-        """A custom autograd function: `backward` gets a gradient like the result, and gives one like each input."""
-        context = self.constant(cls.self_value)
-        forward, backward = cls.find("forward"), cls.find("backward")
-        if forward is None or not call.first_time(cls):
-            return
-        saved = self.boxed("tuple", extra=self.cell(None, call.frame))
-        self.write_attribute(context, "saved_tensors", saved, call.node, call.frame)
-        tensors_saved = next(iter(saved.values))
-        assert isinstance(tensors_saved, Box)
-        arguments = call.args if cls.find("setup_context") else [context, *call.args]
-        for argument in call.args:
-            self.watch(argument, lambda v, a=argument: self._save_for_backward(v, a, tensors_saved))  # type: ignore[misc]
-        self.call(forward, call.inner(arguments, call.result))
-        if backward is not None:
-            gradient, returned = self.holding(TENSOR, frame=call.frame, marks=Mark.DERIVED), self.cell(None, call.frame)
-            self.link(call.result, gradient)
-            self.call(backward, call.inner([context, gradient], returned))
-            self.meet(call.node, call.frame, [*call.args[:1], call.result, returned], Bond.STRICT, None)
-
-    def _save_for_backward(self, value: Value, argument: Cell, saved: Box) -> None:
-        if value is TENSOR:
-            self.add(saved.extra, TENSOR)
-            self.link(argument, saved.extra)
 
     def read_attribute(self, owner: Cell, name: str, into: Cell, frame: Frame) -> None:
         self.watch(owner, lambda value: attributes.read(self, value, owner, name, into, frame))

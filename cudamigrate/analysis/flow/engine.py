@@ -6,9 +6,10 @@ import ast
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
+from cudamigrate.analysis.api import libraries
 from cudamigrate.analysis.flow.facts import Bond, Border, Facts, Meeting
 from cudamigrate.analysis.flow.frames import Call, File, Frame
-from cudamigrate.analysis.flow.graph import INPUT, TENSOR, UNKNOWN, Cell, Graph, Mark, Role, Value
+from cudamigrate.analysis.flow.graph import INPUT, NUMBER, TENSOR, UNKNOWN, Cell, Graph, Mark, Role, Value
 from cudamigrate.analysis.flow.values import Box, External, Field, Instance, Key, Package
 
 LONGEST_NAME = 7
@@ -27,6 +28,9 @@ class Engine(Graph, ABC):
         """Adds what a run saw at an expression."""
         self.unassigned: list[tuple[Instance, Field, Cell]] = []
         """Reads of attributes that no class body defines."""
+        self.options = Box(self, "dict")
+        """What the project assigns to its parsed command line."""
+        self.option_reads: list[tuple[str, Cell]] = []
         self._externals: dict[str, External] = {}
 
     @abstractmethod
@@ -55,6 +59,10 @@ class Engine(Graph, ABC):
     def all_members(self, namespace: Package | File, into: Cell) -> None: ...
 
     @abstractmethod
+    def import_by_name(self, file: File, name: str, into: Cell) -> None:
+        """The module of this dotted name or, if that ends with a dot, any module in that package."""
+
+    @abstractmethod
     def enter(self, frame: Frame) -> None:
         """Follow a new frame's code."""
 
@@ -68,6 +76,10 @@ class Engine(Graph, ABC):
         if value is None:
             value = self._externals[name] = External(name)
         return value
+
+    def external_member(self, owner: External, name: str) -> Value:
+        full = f"{owner.name}.{name}"
+        return NUMBER if full in libraries.NUMBERS else self.external(libraries.ALIASES.get(full, full))
 
     def holding(self, *values: Value, frame: Frame | None = None, marks: int = 0) -> Cell:
         cell = self.cell(None, frame)

@@ -76,11 +76,7 @@ class Expressions(Scope):
         if owner.marks & Mark.CONSTANT:
             (value,) = owner.values
             if type(value) is External:
-                full = f"{value.name}.{name}"
-                member = (
-                    NUMBER if full in libraries.NUMBERS else self.engine.external(libraries.ALIASES.get(full, full))
-                )
-                return self.engine.constant(member)
+                return self.engine.constant(self.engine.external_member(value, name))
         return None
 
     def _attribute(self, node: ast.Attribute) -> Cell:

@@ -172,9 +172,20 @@ class Facts:
     attributes: list[AttributeUse] = field(default_factory=list)
     """Uses of the attributes that some rule cares about."""
     recurrent_states: list[Cell] = field(default_factory=list)
+    recurrent_runs: list[Call] = field(default_factory=list)
+    overwritten: list[Cell] = field(default_factory=list)
+    """The inputs of layers that are built with `inplace=`."""
     optimizers: list[tuple[Call, str]] = field(default_factory=list)
     backwards: list[tuple[Cell, Call]] = field(default_factory=list)
     gradient_reads: list[Cell] = field(default_factory=list)
     loads: list[tuple[Call, Instance]] = field(default_factory=list)
+    leaves: set[Cell] = field(default_factory=set)
+    """From a run: cells with a tensor that needs gradients already, so that a move must keep it a leaf."""
+    unmovable: set[Cell] = field(default_factory=set)
+    """From a run: cells at which a move does harm."""
+    stray_modules: list[tuple[Instance, Cell]] = field(default_factory=list)
+    """From a run: modules that nothing moves, each with the first cell that holds it."""
+    refused_forwards: dict[Call, bool] = field(default_factory=dict)
+    """From a run: forwards that cuDNN could not differentiate, and whether that was a second derivative."""
     calls: dict[str, list[Call]] = field(default_factory=dict)
     """The calls of the outside functions that some rule cares about, by dotted name."""

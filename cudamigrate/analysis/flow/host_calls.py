@@ -6,14 +6,27 @@ from cudamigrate.analysis.api import libraries
 from cudamigrate.analysis.flow.engine import Engine
 from cudamigrate.analysis.flow.frames import Call
 from cudamigrate.analysis.flow.graph import ARRAY, FOREIGN, NUMBER, TENSOR, Mark, Value
+from cudamigrate.analysis.flow.values import Function, Partial
 
 
 def _borders(engine: Engine, call: Call, name: str, library: str) -> None:
     if name not in libraries.TAKES_TEXT and call.first_time(FOREIGN):
         for argument in (*call.args, *call.stars, *call.keywords.values()):
             engine.border(argument, call.frame, library)
+            engine.watch(argument, lambda value: _call_back(engine, value, call, library))
     if out := call.keywords.get("out"):
         out.marks |= 0 if out.marks & Mark.CONSTANT else Mark.MUTATED
+
+
+def _call_back(engine: Engine, value: Value, call: Call, library: str) -> None:
+    """A solver or an animation calls the function that it is given with arrays and numbers, and reads the result."""
+    if isinstance(value, Function | Partial) and call.first_time(value):
+        inner = call.inner([], engine.cell(None, call.frame))
+        given = call.keywords.get("args") or call.keywords.get("fargs")
+        own = engine.boxed("list", extra=engine.constant(FOREIGN))
+        inner.stars = [own, given] if given else [own]
+        engine.invoke(value, inner)
+        engine.border(inner.result, call.frame, library)
 
 
 def function(engine: Engine, call: Call, dotted_name: str) -> None:
@@ -32,7 +45,9 @@ def function(engine: Engine, call: Call, dotted_name: str) -> None:
     elif name in libraries.NUMPY_UFUNCS and call.args:
         engine.watch(call.args[0], same_as)
     else:
-        engine.add(result, ARRAY if name in libraries.NUMPY_ARRAYS or _draws_array(call, name) else FOREIGN)
+        along_axis = name in libraries.ARRAY_REDUCTIONS and ("axis" in call.keywords or len(call.args) > 1)
+        is_array = name in libraries.NUMPY_ARRAYS or along_axis or _draws_array(call, name)
+        engine.add(result, ARRAY if is_array else FOREIGN)
 
 
 def _split(engine: Engine, call: Call) -> None:
@@ -57,7 +72,7 @@ def method(engine: Engine, call: Call, receiver: Value, name: str) -> None:
     keeps_rank = name in libraries.ARRAY_METHODS or (
         name in libraries.ARRAY_REDUCTIONS and (call.args or call.keywords)
     )
-    is_array = _draws_array(call, name) or name in ("astype", "reshape") or (receiver is ARRAY and keeps_rank)
+    is_array = _draws_array(call, name) or name in libraries.GIVE_ARRAYS or (receiver is ARRAY and keeps_rank)
     engine.add(call.result, ARRAY if is_array else NUMBER if name == "item" else FOREIGN)
     if name in ("fill", "sort") and call.receiver is not None and not call.receiver.marks & Mark.CONSTANT:
         call.receiver.marks |= Mark.MUTATED

@@ -68,10 +68,14 @@ def run_layer(engine: Engine, layer: Instance, call: Call) -> None:
         engine.box("tuple", call.result, output, state)
     if shape in layers.RECURRENT and (state_in := call.argument(1, "hx")):
         engine.each_part(state_in, engine.facts.recurrent_states.append)
+    if shape in layers.RECURRENT:
+        engine.facts.recurrent_runs.append(call)
     for cell in inputs[:1]:
         engine.watch(cell, lambda v, cell=cell: engine.take_for_tensor(cell, v, output) if v is INPUT else None)  # type: ignore[misc]
     if kind != layers.UNKNOWN_LAYER and phase is Phase.MAIN:
         engine.facts.tensor_inputs += call.args[: 2 if "Loss" in kind else 1]
+    if inputs and layer.node and any(keyword.arg == "inplace" for keyword in layer.node.keywords):
+        engine.facts.overwritten.append(inputs[0])
     if not layer.weighted:
         engine.meet(call.node, call.frame, inputs, Bond.STRICT, output)
     elif phase is Phase.MAIN:
@@ -152,6 +156,12 @@ def inherited(engine: Engine, module: Instance, name: str, call: Call) -> bool:
             engine.write_attribute(
                 engine.constant(module), key if isinstance(key, str) else "*", value, call.node, frame
             )
+    elif name in layers.HOOKS and call.args:
+        if call.first_time(name):
+            seen = engine.holding(TENSOR, frame=frame, marks=Mark.DERIVED | Mark.ON_DEVICE | Mark.WEIGHT)
+            given = [engine.constant(module), engine.boxed("tuple", extra=seen)]
+            given += [] if "pre" in name else [given[1] if "backward" in name else seen]
+            engine.call(call.args[0], call.inner(given, engine.cell(), Phase.MAIN))
     elif name in layers.METHODS - layers.ADOPTS:
         engine.add(result, NUMBER)
     else:

@@ -27,6 +27,14 @@ from cudamigrate.analysis.flow.values import Box, Instance, Key
 
 _PLAIN: dict[Value, int] = {NUMBER: 0, ARRAY: 1, FOREIGN: 2, INPUT: 3, UNKNOWN: 4, TEXT: 5}
 """Of two operands that are no tensors, the result is like the one that ranks higher."""
+_SPECIAL_METHODS: dict[type, str] = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.Div: "truediv",
+    ast.MatMult: "matmul",
+    ast.Pow: "pow",
+}
 _KEEPS_INTEGERS = (ast.Add, ast.Sub, ast.Mult, ast.Pow, ast.Mod, ast.FloorDiv, ast.MatMult, ast.USub)
 
 
@@ -68,12 +76,23 @@ def binary(engine: Engine, operator: ast.AST, left: Cell, right: Cell, result: C
         elif isinstance(value, Instance):
             if isinstance(node, ast.AugAssign) and side is left and value.members is not None:
                 engine.invoke_method(value, "extend", Call(node, frame, result, [right]))
-            else:
+            elif not _overloaded(engine, value, operator, side is right, Call(node, frame, result, [other])):
                 engine.add(result, UNKNOWN)
 
     engine.watch(left, lambda value: arrives(value, left, right))
     if not right.marks & Mark.CONSTANT:
         engine.watch(right, lambda value: arrives(value, right, left))
+
+
+def _overloaded(engine: Engine, instance: Instance, operator: ast.AST, reflected: bool, call: Call) -> bool:
+    """Run the class's own method for an operator. False if it has none."""
+    word = _SPECIAL_METHODS.get(type(operator))
+    if instance.cls is None or word is None:
+        return False
+    name = f"__{'r' * reflected}{word}__"
+    if instance.cls.find(name):
+        engine.invoke_method(instance, name, call)
+    return bool(instance.cls.find(name) or instance.cls.find(f"__{word}__"))
 
 
 def _tensor_arithmetic(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable
 
 from cudamigrate.analysis.api import layers, libraries, tensors
@@ -10,9 +11,11 @@ from cudamigrate.analysis.flow import (
     attributes,
     containers,
     distributions,
+    higher_order,
     host_calls,
     loaders,
     module_calls,
+    operators,
     tensor_calls,
 )
 from cudamigrate.analysis.flow.engine import Engine
@@ -34,6 +37,8 @@ from cudamigrate.analysis.flow.graph import (
 )
 from cudamigrate.analysis.flow.values import Checkpoint, Class, DeviceName, External, Function, Instance, Package
 
+_LITERAL_START = re.compile(r"""f?["'](\w[\w.]*)""")
+
 
 def call_external(engine: Engine, name: str, call: Call) -> None:
     if not call.first_time(name):
@@ -41,8 +46,12 @@ def call_external(engine: Engine, name: str, call: Call) -> None:
     if name in libraries.WATCHED_CALLS:
         engine.facts.calls.setdefault(name, []).append(call)
     root = name.partition(".")[0]
-    if handler := _FUNCTIONS.get(name):
+    if (handler := _FUNCTIONS.get(name)) or (handler := higher_order.FUNCTIONS.get(name)):
         handler(engine, call)
+    elif root == "operator" and (operator := libraries.OPERATORS.get(name)) and len(call.args) == 2:
+        result = engine.cell(call.node, call.frame)
+        operators.binary(engine, operator, call.args[0], call.args[1], result, call.frame)
+        engine.copy(result, call.result)
     elif root in ("torch", "torchvision", "einops") and _call_torch(engine, name, call):
         pass
     elif root in libraries.HOST_ONLY:
@@ -108,6 +117,8 @@ def _call_torch(engine: Engine, name: str, call: Call) -> bool:
         tensor_calls.factory(engine, call, function)
     elif function in ("make_grid", "rearrange", "repeat", "reduce") and call.args:
         tensor_calls.compute(engine, call, "reshape", call.args[:1])
+    elif function in ("parameters_to_vector", "vector_to_parameters"):
+        tensor_calls.compute(engine, call, "cat", call.args)
     elif namespace in tensors.NAMESPACES:
         if function == "normal" and ("size" in call.keywords or len(call.args) > 2):
             tensor_calls.born(engine, call, function, takes_device=True, random=True)
@@ -132,6 +143,7 @@ def _wrap(engine: Engine, call: Call, name: str) -> None:
 def _device(engine: Engine, call: Call) -> None:
     def arrives(value: Value) -> None:
         if isinstance(value, DeviceName):
+            value.is_used = True
             engine.add(call.result, value)
         else:
             engine.add(call.result, DEVICE)
@@ -193,7 +205,9 @@ def _getattr(engine: Engine, call: Call) -> None:
         else:
             engine.add(call.result, UNKNOWN)
 
-    if isinstance(name, str):
+    if owner.node is not None and call.frame.file.code(owner.node) == "sys.modules[__name__]":
+        _namespace_values(engine, call, None)
+    elif isinstance(name, str):
         _note_name(engine, call)
         engine.read_attribute(owner, name, call.result, call.frame)
     else:
@@ -213,6 +227,20 @@ def _setattr(engine: Engine, call: Call) -> None:
         engine.write_attribute(
             call.args[0], name if isinstance(name, str) else "*", call.args[2], call.node, call.frame
         )
+
+
+def _vars(engine: Engine, call: Call) -> None:
+    if call.args:
+        engine.read_attribute(call.args[0], "__dict__", call.result, call.frame)
+
+
+def _import_module(engine: Engine, call: Call) -> None:
+    node = call.argument_node(0, "name")
+    name = _LITERAL_START.match(call.frame.file.code(node)) if node is not None else None
+    if name and (name[1].endswith(".") or isinstance(node, ast.Constant)):
+        engine.import_by_name(call.frame.file, name[1], call.result)
+    else:
+        engine.add(call.result, UNKNOWN)
 
 
 def _evaluate(engine: Engine, call: Call) -> None:
@@ -266,5 +294,7 @@ _FUNCTIONS: dict[str, Callable[[Engine, Call], None]] = {
     "builtins.globals": _globals,
     "builtins.print": _print,
     "argparse.ArgumentParser": _parser,
-    "types.SimpleNamespace": _namespace,
+    "builtins.vars": _vars,
+    "importlib.import_module": _import_module,
+    **dict.fromkeys(libraries.NAMESPACES, _namespace),
 }

@@ -16,11 +16,12 @@ from cudamigrate.analysis.flow.functions import call_from_outside
 from cudamigrate.analysis.flow.graph import TENSOR, UNKNOWN, Cell, Mark, Role, Value
 from cudamigrate.analysis.flow.scope import shared, starred_external
 from cudamigrate.analysis.flow.statements import Statements
-from cudamigrate.analysis.flow.values import Class, External, Function, Package
+from cudamigrate.analysis.flow.values import Class, External, Function, Instance, Package
 from cudamigrate.analysis.flow.witness import Witness
 from cudamigrate.sources.layout import Layout, module_path
 
 _DEFINITION = re.compile(r"def (\w+)")
+_CALL = re.compile(r"(?<![\w.])(\w+)(?:\.forward)?\(")
 _MAKERS = tensors.FACTORIES | tensors.RANDOM_FACTORIES | tensors.HOST_FACTORIES | tensors.CPU_ONLY
 _CALLED = _MAKERS | tensors.names("numpy backward grad pack_padded_sequence cuda type")
 _WORTH_FOLLOWING = re.compile(rf"\.(?:(?:{'|'.join(sorted(_CALLED))})\(|(?:cuda|cpu|to)\b(?!\())")
@@ -62,7 +63,7 @@ class Project(Dispatch):
 
     def _settle(self) -> None:
         self.solve()
-        while self.unassigned:
+        while self.unassigned or self.option_reads:
             attributes.settle_unassigned(self)
             self.solve()
 
@@ -86,6 +87,10 @@ class Project(Dispatch):
             file.imports[imported] = None
             imported.importers[file] = None
         return self._package(paths[-1 if whole else 0])
+
+    def import_by_name(self, file: File, name: str, into: Cell) -> None:
+        for module in self._layout.inside(file.name, name) if name.endswith(".") else [name]:
+            self.add(into, self._import(file, module, 0, True))
 
     def _namespaces(self, start: File | None) -> Iterator[File]:
         """A file, and those whose names it takes with star imports."""
@@ -177,7 +182,7 @@ class Project(Dispatch):
         return any(sign in code for sign in signs) or bool(_WORTH_FOLLOWING.search(code))
 
     def _follow_uncalled(self, *, trains: bool) -> None:
-        """An uncalled function that builds an optimizer is a program's entry point; the rest is library code."""
+        """With `trains`, the uncalled functions that belong to a program; the rest is library code."""
         position, functions = 0, self.facts.functions
         while position < len(functions):
             function, position = functions[position], position + 1
@@ -185,8 +190,7 @@ class Project(Dispatch):
             if function.frames or not (file.stars or file.imports or "torch" in file.libraries):
                 continue
             if trains:
-                code = file.code(function.node) if owner is None and "optim" in file.source.text else ""
-                if not ("optim." in code and ".parameters()" in code and len(function.defaults) >= _arity(function)):
+                if owner is not None or not (_is_entry_point(function) or _runs_a_global_model(function)):
                     continue
             elif not self._is_worth_following(function):
                 continue
@@ -214,6 +218,24 @@ class Project(Dispatch):
             if not method.frames:
                 call_from_outside(self, method, cls.self_value, Phase.MAIN, live=False)
         self.solve()
+
+
+def _is_entry_point(function: Function) -> bool:
+    """Whether it builds an optimizer, and takes no more than a configuration."""
+    file = function.outer.file
+    code = file.code(function.node) if "optim" in file.source.text else ""
+    return "optim." in code and ".parameters()" in code and len(function.defaults) >= _arity(function)
+
+
+def _runs_a_global_model(function: Function) -> bool:
+    """Whether it calls a model that its own script has built."""
+    top = function.outer
+    if top.function is not None or top.file.importers:
+        return False
+    for name in set(_CALL.findall(top.file.code(function.node))) & top.bindings.keys():
+        if any(isinstance(value, Instance) and value.is_module for cell in top.bindings[name] for value in cell.values):
+            return True
+    return False
 
 
 def _arity(function: Function) -> int:

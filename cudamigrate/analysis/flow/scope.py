@@ -61,7 +61,8 @@ class Scope:
         while outer is not None:
             bound = outer.bindings.get(name)
             if bound is not None:
-                if len(bound) == 1 and bound[0].marks & Mark.CONSTANT and name not in outer.file.reassigned:
+                is_fixed = bound[0].marks & Mark.CONSTANT and bound.count(bound[0]) == len(bound)
+                if is_fixed and name not in outer.file.reassigned:
                     return bound[0]
                 return shared(self.engine, outer, name)
             outer = outer.outer

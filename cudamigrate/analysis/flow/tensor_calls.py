@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from cudamigrate.analysis.api import layers, tensors
+from cudamigrate.analysis.flow import higher_order
 from cudamigrate.analysis.flow.engine import Engine
 from cudamigrate.analysis.flow.facts import Birth, Bond, HostOperation, Transfer
 from cudamigrate.analysis.flow.frames import Call, Phase
@@ -133,7 +134,7 @@ def compute(engine: Engine, call: Call, name: str, operands: list[Cell]) -> None
         facts.host_operations.append(HostOperation(call, name, operands, tensor))
     _primary(engine, call, first)
     tensor.marks |= Mark.DERIVED | _marks(call, base, in_place)
-    if in_place:
+    if in_place or call.literal(-1, "inplace") is True:
         first.marks |= Mark.MUTATED if base != "requires_grad" else 0
     if name in tensors.FILLS:
         facts.fills.append((first, call))
@@ -227,6 +228,8 @@ def method(engine: Engine, call: Call, name: str) -> None:
             engine.meet(call.node, call.frame, [receiver, gradient], Bond.ELEMENTWISE, None)
     elif name in layers.ONLY_ON_MODULES:
         engine.add(result, UNKNOWN)
+    elif name == "register_hook" and call.args:
+        higher_order.gradient_hook(engine, call, receiver)
     elif name == "size":
         engine.add(result, NUMBER)
     elif name == "tolist":
@@ -260,6 +263,8 @@ def _type(engine: Engine, call: Call, receiver: Cell) -> None:
     if target is None:
         engine.add(call.result, TEXT)
         return
+    if isinstance(written := call.literal(0, "dtype"), str):
+        target = engine.constant(engine.external(written))
     engine.add(call.result, TENSOR)
     call.result.marks |= Mark.SAME_SHAPE
     engine.facts.carried[call.result] = receiver

@@ -38,6 +38,8 @@ class DeviceName(Value):
     node: ast.Constant
     frame: Frame
     guard: Guard | None
+    is_used: bool = False
+    """Whether it is given to `torch.device` or to a move, so that it is no mere word."""
 
 
 @dataclass(eq=False, slots=True)
@@ -102,6 +104,7 @@ class Class(Value):
     base_layer: Instance | None = None
     """The layer of PyTorch that it extends."""
     own_self: Instance | None = None
+    own_dict: Box | None = None
     _is_module: bool | None = None
     _lineage: tuple[list[Class], list[str]] | None = None
 

@@ -48,6 +48,8 @@ class Buffers:
     def _is_plain(field: Field) -> bool:
         if not field.late.is_tensor or PARAMETER in field.late.values or field.owner.find(field.name) is not None:
             return False
+        if any(store.frame.file.pinned(store.node) for store in field.stores):
+            return False
         upstream = closure([field.early], lambda cell: [] if cell.marks & Mark.DETACHED else sources(cell))
         if any(cell.marks & Mark.LEAF for cell in upstream):
             return False

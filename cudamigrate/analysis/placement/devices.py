@@ -10,12 +10,13 @@ from enum import Enum
 from cudamigrate.analysis.api import tensors
 from cudamigrate.analysis.flow.facts import Transfer
 from cudamigrate.analysis.flow.frames import Call, File, Frame, Guard
-from cudamigrate.analysis.flow.graph import DEVICE, INPUT, NONE, Cell, Mark
+from cudamigrate.analysis.flow.graph import DEVICE, INPUT, NONE, NUMBER, Cell, Mark
 from cudamigrate.analysis.flow.project import Project
 from cudamigrate.analysis.flow.values import Box, DeviceName, External, Function, Instance
 from cudamigrate.analysis.placement.programs import manager_of, only_in_programs_with, programs_with
 from cudamigrate.analysis.placement.reach import closure, is_placed
 from cudamigrate.analysis.syntax import dotted
+from cudamigrate.sources.layout import module_path
 
 _NAMES_A_DEVICE = re.compile(r"dev(ice)?$", re.IGNORECASE)
 
@@ -63,6 +64,8 @@ def read_devices(project: Project) -> Devices:
         managing += [c.frame.file for c in calls if name.endswith("device") or "cuda" in c.frame.file.code(c.node)]
     devices.managed = only_in_programs_with(managing, project.files)
     transfers = [*facts.transfers, *(transfer for _, transfer in facts.module_transfers)]
+    for used in (found for transfer in transfers for found in _names(transfer.target)):
+        used.is_used = True
     ported = [t for _, t in facts.module_transfers if _leads(t, devices) is Leads.DEVICE]
     devices.ported = programs_with(transfer.call.frame.file for transfer in ported)
     _open_host_names(project, devices)
@@ -102,6 +105,10 @@ def _names(cell: Cell | None) -> list[DeviceName]:
     return [value for value in cell.values if isinstance(value, DeviceName)] if cell else []
 
 
+def _outside(cell: Cell) -> list[str]:
+    return [value.name for value in cell.values if isinstance(value, External)]
+
+
 def _leads(transfer: Transfer, devices: Devices) -> Leads:
     target = transfer.target
     if transfer.form in ("cuda", "cuda type"):
@@ -110,7 +117,7 @@ def _leads(transfer: Transfer, devices: Devices) -> Leads:
         return Leads.HOST
     if target is None:
         return Leads.DEVICE if transfer.call.double_stars or transfer.call.stars else Leads.NOWHERE
-    outside = [value.name for value in target.values if isinstance(value, External)]
+    outside = _outside(target)
     if any(name.startswith("torch.cuda.") for name in outside):
         return Leads.DEVICE
     if transfer.form == "type":
@@ -135,12 +142,9 @@ def _place_result(project: Project, transfer: Transfer, devices: Devices) -> Non
     call, result, leads = transfer.call, transfer.call.result, _leads(transfer, devices)
     operand = project.facts.carried.get(result)
     if leads is Leads.HOST_TYPE:
-        type_name = (dotted(transfer.target_node) or "").rpartition(".")[2]
-        if (
-            transfer.target is None
-            or not transfer.target.marks & Mark.CONSTANT
-            or type_name not in tensors.LEGACY_TYPES
-        ):
+        assert transfer.target is not None
+        type_name = _outside(transfer.target)[0].rpartition(".")[2]
+        if len(transfer.target.values) > 1 or type_name not in tensors.LEGACY_TYPES:
             result.marks |= Mark.BORN | Mark.OTHER_DTYPE
             return
         devices.legacy_casts.append((call, type_name))
@@ -241,31 +245,37 @@ def _find_hard_coded(project: Project, transfers: list[Transfer], devices: Devic
     devices.cuda_types = [(node, frame) for node, frame, guard in project.facts.cuda_types if is_bare(frame, guard)]
 
 
-def _flag_value(guard: Guard) -> ast.Constant | None:
-    """The literal of `use_cuda = False`, where that is the only thing that the guard tests."""
-    node, file = guard.node, guard.frame.file
-    name = node.operand if isinstance(node, ast.UnaryOp) else node
-    if not isinstance(name, ast.Name) or len(file.frame.bindings.get(name.id, ())) != 1:
+def _flag(guard: Guard) -> tuple[ast.Constant, File] | None:
+    """The literal of `use_cuda = False`, here or in an imported file, where that is all that the guard tests."""
+    node, frame = guard.node, guard.frame
+    *package, name = (dotted(node.operand if isinstance(node, ast.UnaryOp) else node) or "").split(".")
+    if re.match("no|disable", name, re.IGNORECASE) or not guard.cell.holds_only(NUMBER):
         return None
-    if (guard.frame.function is not None and name.id in guard.frame.bindings) or name.id in file.reassigned:
+    if frame.function is not None and (package or [name])[0] in frame.bindings:
         return None
-    for statement in file.tree.body:
-        if isinstance(statement, ast.Assign) and dotted(statement.targets[0]) == name.id:
-            value = statement.value
-            is_flag = isinstance(value, ast.Constant) and isinstance(value.value, bool)
-            return value if is_flag and not re.match("no|disable", name.id, re.IGNORECASE) else None  # type: ignore[return-value]
-    return None
+    found = [
+        (statement.value, file)
+        for file in (frame.file, *frame.file.imports)
+        if len(file.frame.bindings.get(name, ())) == 1 and name not in file.reassigned
+        if not package or module_path(file.name).rpartition("/")[2] == package[-1]
+        for statement in file.tree.body
+        if isinstance(statement, ast.Assign) and dotted(statement.targets[0]) == name
+    ]
+    if len(found) != 1 or (not package and len(frame.file.frame.bindings.get(name, ())) > 1):
+        return None
+    value, file = found[0]
+    return (value, file) if isinstance(value, ast.Constant) and isinstance(value.value, bool) else None
 
 
 def _find_flag(guard: Guard, devices: Devices) -> None:
-    if (value := _flag_value(guard)) and not guard.frame.file.pinned(value):
-        devices.flags[value] = guard.frame.file
+    if (flag := _flag(guard)) and not flag[1].pinned(flag[0]):
+        devices.flags[flag[0]] = flag[1]
 
 
 def _is_switched(transfer: Transfer, devices: Devices) -> bool:
     names = _names(transfer.target)
     guards = [guard for guard in (transfer.call.guard, *(name.guard for name in names)) if guard is not None]
-    if any(guard.is_switch and _flag_value(guard) is None for guard in guards):
+    if any(guard.is_switch and _flag(guard) is None for guard in guards):
         return True
     if transfer.target is None or transfer.form == "type" or _leads(transfer, devices) is Leads.FOLLOWS:
         return False

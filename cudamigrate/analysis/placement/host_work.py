@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from cudamigrate.analysis.api import tensors
 from cudamigrate.analysis.flow.facts import Bond, Border, Meeting
 from cudamigrate.analysis.flow.frames import Call, Frame, Phase
-from cudamigrate.analysis.flow.graph import HOST_GENERATOR, NUMBER, TENSOR, Cell, Mark, Role
+from cudamigrate.analysis.flow.graph import HOST_GENERATOR, NUMBER, PARAMETER, TENSOR, Cell, Mark, Role
 from cudamigrate.analysis.flow.project import Project
 from cudamigrate.analysis.placement.reach import aliased_from, always, closure, is_placed, sources, users
 from cudamigrate.analysis.syntax import line_of
@@ -43,6 +43,7 @@ def complete(project: Project, cells: list[Cell]) -> None:
         else:
             _run_on_host(project, call.args, call.result, call.frame, "a distribution made of plain numbers")
     _integer_products(project, cells)
+    _parameters_under_other_names(project)
     facts.meetings[:] = [m for m in facts.meetings if m.result is None or not m.result.marks & Mark.BORN]
     for module, call in facts.handed_over:
         given = [cell for cell in (*call.args, *call.keywords.values()) if cell.may_be_tensor]
@@ -50,6 +51,19 @@ def complete(project: Project, cells: list[Cell]) -> None:
             weight = project.holding(TENSOR, frame=call.frame, marks=Mark.ON_DEVICE | Mark.WEIGHT)
             cells.append(weight)
             facts.meetings.append(Meeting(call.node, call.frame, [weight, *given], Bond.STRICT))
+
+
+def _parameters_under_other_names(project: Project) -> None:
+    """Moving a module keeps its `Parameter` objects, so a helper that the constructor gave one sees it move."""
+
+    def same_object(cells: Iterable[Cell]) -> list[Cell]:
+        return [cell for cell in cells if PARAMETER in cell.values]
+
+    fields = [field for cls in project.facts.classes if cls.is_module for field in cls.fields.values()]
+    registered = same_object(field.early for field in fields)
+    for cell in closure(registered, lambda c: [] if c.marks & Mark.ON_DEVICE else same_object(c.copies)):
+        if cell.frame is not None and cell.frame.phase is Phase.MAIN and cell.holds_only(TENSOR, PARAMETER):
+            cell.marks |= Mark.ON_DEVICE | Mark.WEIGHT
 
 
 def _follow(project: Project, argument: Cell, result: Cell) -> None:

@@ -42,6 +42,7 @@ class Models:
         self._reached_into = {*self._facts.module_reads, *(module for module, _ in self._facts.handed_over)}
         self._training = programs_with(call.frame.file for _, call in self._facts.backwards)
         self.roots = self._find_roots()
+        self._add_strays()
         self.covered = families.tree([*self._user_moved, *(root.module for root in self.roots)])
         """The modules that some move reaches."""
 
@@ -122,6 +123,16 @@ class Models:
                 if root.after is not None:
                     finished.update(families.tree([module]))
         return [root for root in roots if not self._is_moved_later(root)]
+
+    def _add_strays(self) -> None:
+        for module, cell in self._facts.stray_modules:
+            frame, node = cell.frame, cell.node
+            if frame is None or not isinstance(node, ast.expr) or frame.file in self._devices.managed:
+                continue
+            if module not in self._user_moved and all(node is not root.module.node for root in self.roots):
+                root = self._after_set_up(module) if module.node and self._result_of(module, frame) else None
+                after = frame.file.statement(node) if cell.role == Role.TARGET else None
+                self.roots.append(root or Root(module, frame, node, after))
 
     def _is_moved_later(self, root: Root) -> bool:
         """Whether the project moves a parent after adding this child."""

@@ -92,7 +92,7 @@ class Namer:
         if DEVICE in rest:
             return all(self.on_device(cell) for cell in cells if DEVICE in cell.values)
         if names:
-            return any(self._devices.reaches_gpu(found) for found in names)
+            return any(self._devices.reaches_gpu(found) and (found.is_used or "dev" in name.lower()) for found in names)
         return INPUT in rest and name.lower() == "device"
 
     def _is_bound(self, name: str, node: ast.AST, frame: Frame) -> bool:

@@ -263,7 +263,7 @@ class Placer:
     def _move_at_use(self, operand: Cell, partner: Cell | None) -> None:
         """The last resort: an operand that is surely a tensor can be moved where it is used."""
         frame, node = operand.frame, operand.node
-        if operand in self._placed:
+        if operand in self._placed or operand in self._sites.unmovable:
             return
         plausible = all(value.tensor_like or value is UNKNOWN for value in operand.values)
         stored = isinstance(getattr(node, "ctx", None), ast.Store)

@@ -16,6 +16,7 @@ _ENDS_A_CHAIN = ("requires_grad_", "cpu", "numpy", "item", "to", "cuda", "type_a
 class Sites:
     def __init__(self, project: Project) -> None:
         self._splats = project.facts.splats
+        self.unmovable = project.facts.unmovable
         self._twins: dict[tuple[ast.AST, int], list[Cell]] = {}
         bodies: dict[ast.AST, int] = {}
         for frame in project.facts.frames:
@@ -34,7 +35,7 @@ class Sites:
 
     def takes_a_move(self, cell: Cell) -> bool:
         node, frame = cell.node, cell.frame
-        if node is None or frame is None or cell.marks & Mark.MUTATED:
+        if node is None or frame is None or cell.marks & Mark.MUTATED or cell in self.unmovable:
             return False
         if cell.role == Role.SPLAT:
             return dotted_or_indexed(node) and is_spelled_out(self._splats[cell])

@@ -89,12 +89,14 @@ class Gradients:
         families = self._families
         if module.node is None or module.frame is None:
             return True
-        outside = (
-            []
-            if module.copy_of
-            else [m for m in families.tree([module]) if m.frame and m.frame.phase is module.frame.phase]
-        )
-
+        if module.copy_of:
+            added = (a.child for a in families.adoptions(module) if a.parent is module)
+            outside = list(families.tree(each for child in added for each in families.objects(child)))
+            # A layer that is given to a copy may be another model's.
+            if any(len(families.adopters(child)) > 1 or child.node is None for child in outside):
+                return True
+        else:
+            outside = [m for m in families.tree([module]) if m.frame and m.frame.phase is module.frame.phase]
         return any(self._trains(each) for each in (module, *outside, *families.ancestors(module)))
 
     def _trains(self, module: Instance) -> bool:

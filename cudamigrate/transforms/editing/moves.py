@@ -47,6 +47,9 @@ def _move_expression(work: Work, draft: Draft, move: Move, node: ast.AST) -> Non
         draft.edits += editor.wrap(
             node, shapes.then(shapes.method("to", device), shapes.method("requires_grad_", *flag))
         )
+    elif move.cell in work.facts.leaves:
+        steps = shapes.method("detach"), shapes.method("to", device), shapes.method("requires_grad_")
+        draft.edits += editor.wrap(node, shapes.then(*steps))
     else:
         draft.edits += editor.wrap(move.outermost or node, shapes.method("to", device))
 
