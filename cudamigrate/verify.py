@@ -109,9 +109,13 @@ class Verifier:
 
     def run(self, code: Tree | Overlay, device: Device = "emulated", **choices: Any) -> Record:
         """One run under the baseline's budget. `choices` are fields of `Spec`, such as `keep_going=True`."""
-        return self._runner.start(
-            self._tree(code), replace(self._spec(self.baseline().spec, device), **choices)
-        ).result()
+        self.baseline()
+        return self.start(code, device, **choices).result()
+
+    def start(self, code: Tree | Overlay, device: Device = "emulated", **choices: Any) -> Job:
+        """As `run`, but it waits for nothing: before there is a baseline, the budget is the first that is tried."""
+        shared = self._baseline.spec if self._baseline else self._first_spec
+        return self._runner.start(self._tree(code), replace(self._spec(shared, device), **choices))
 
     def verify(self, migrated: Tree | Overlay) -> Verdict:
         started = time.monotonic()

@@ -147,6 +147,9 @@ class Analysis:
             decisions.moves.append(
                 Move(file, cell, device, self._cargo(cell), birth, outermost, facts.splats.get(cell), partner)
             )
+        for cell in facts.stray_structures:
+            if cell.frame and cell.node and (device := self.namer.name(cell.node, cell.frame)):
+                decisions.moves.append(Move(cell.frame.file, cell, device, Cargo.TENSOR, whole=cell))
         decisions.buffers = [self.buffers.fields[gate] for gate in placer.registered]
         decisions.legacy_casts = [
             (call, name)

@@ -4,7 +4,13 @@ from typing import Annotated
 
 import typer
 
-from cudamigrate.cli.planning import Ignore, Jobs, Paths, Select, plan_paths
+from cudamigrate.cli.planning import Ignore, Jobs, Paths, Select, plan_paths, rule_names
+from cudamigrate.cli.verify import Full, Gpu, GpuArguments, GpuChoice, Steps, Timeout
+from cudamigrate.verification.options import DEFAULT_STEPS, DEFAULT_TIMEOUT, Options
+
+Verify = Annotated[
+    bool, typer.Option("--verify", help="Run the COMMAND after `--`, repair what fails, and write only what verified.")
+]
 
 
 def command(
@@ -14,16 +20,34 @@ def command(
     select: Select = None,
     ignore: Ignore = None,
     jobs: Jobs = None,
+    verify: Verify = False,
+    gpu: GpuChoice = Gpu.auto,
+    gpu_arguments: GpuArguments = None,
+    steps: Steps = DEFAULT_STEPS,
+    full: Full = False,
+    timeout: Timeout = DEFAULT_TIMEOUT,
 ) -> None:
     """Migrate projects to the GPU.
 
     Exits with 0, or with 2 for a wrong call or a file that could not be processed.
+
+    `apply PATH --verify -- COMMAND` executes the project's code, and exits as `verify` does. The options after
+    --verify are for that.
     """
     from cudamigrate.cli.deliver import deliver
     from cudamigrate.cli.review import require_terminal
+    from cudamigrate.errors import UsageError
 
     if interactive:
         require_terminal()
+    options = Options(gpu.value, tuple(gpu_arguments or ()), None if full else steps, timeout)
+    if verify:
+        from cudamigrate.cli.apply_verify import apply_verified, open_with_commands
+
+        project, commands = open_with_commands(paths[0], paths[1:], rule_names(select), rule_names(ignore))
+        raise typer.Exit(apply_verified(project, commands, options, jobs, dry_run=dry_run, interactive=interactive))
+    if options != Options():
+        raise UsageError("--gpu, --gpu-arg, --steps, --full and --timeout say how to run the project; add --verify")
     report = plan_paths(paths, select, ignore, jobs)
     deliver(report, dry_run=dry_run, interactive=interactive)
     raise typer.Exit(2 if report.failed else 0)

@@ -46,6 +46,8 @@ class Probe(events.Listener):
         """none, emulated or real; known once torch is imported."""
         self.after_torch: list[Callable[[Any], None]] = []
         """Called with torch, once the emulator and the recorder are in place."""
+        self.after_fault: list[Callable[[events.Fault, dict[str, Any]], None]] = []
+        """Called with each new fault, and its form in the journal."""
         self._told: set[object] = set()
 
     def install(self) -> None:
@@ -124,7 +126,12 @@ class Probe(events.Listener):
         return str(error).replace(self.project.root, "")[:2000]
 
     def fault(self, fault: events.Fault) -> None:
-        self._tell_once((fault.kind, fault.operation, fault.stack, fault.strays), "fault", **self._describe(fault))
+        key = fault.kind, fault.operation, fault.stack, fault.strays
+        if key not in self._told:
+            described = self._describe(fault)
+            self._tell_once(key, "fault", **described)
+            for callback in self.after_fault:
+                callback(fault, described)
 
     def unmodelled(self, what: str, site: events.Site | None) -> None:
         self._tell_once((what, site, None), "unmodelled", what=what, site=site and self.project.relative(site))

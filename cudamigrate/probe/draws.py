@@ -21,7 +21,7 @@ from .tensors import flat_tensors, map_tensors
 from .work import RECURRENT
 
 _FACTORIES = frozenset({"rand", "randn", "randint", "randperm"})
-_FILLS = frozenset(
+FILLS = frozenset(
     {"uniform_", "normal_", "random_", "bernoulli_", "exponential_", "cauchy_", "geometric_", "log_normal_"}
     | {"kaiming_uniform_"}
 )
@@ -35,9 +35,9 @@ _FOLLOWERS = frozenset(
     | {f"fractional_max_pool{rank}d{suffix}" for rank in (2, 3) for suffix in ("", "_with_indices")}
 )
 _DROPOUT_ARGUMENT = {"scaled_dot_product_attention": 4, "multi_head_attention_forward": 10}
-RANDOM = _FACTORIES | _FILLS | _DROPOUTS | _FOLLOWERS | RECURRENT | frozenset(_DROPOUT_ARGUMENT)
+RANDOM = _FACTORIES | FILLS | _DROPOUTS | _FOLLOWERS | RECURRENT | frozenset(_DROPOUT_ARGUMENT)
 _PLACING = frozenset({"to", "cuda", "type", "empty", "zeros", "ones", "full"})
-NOTED_ON_CPU = _FACTORIES | _FILLS | _PLACING | {"normal"}
+NOTED_ON_CPU = _FACTORIES | FILLS | _PLACING | {"normal"}
 
 
 class Draws:
@@ -67,13 +67,13 @@ class Draws:
         """What the original places on a device already, or initialises after a move, is not the migration's doing."""
         moves = name == "cuda" or (name == "to" and any(isinstance(arg, (str, torch.device)) for arg in args[1:2]))
         self._has_moved_weights |= moves and isinstance(args[0], torch.nn.Parameter)
-        if (name in _FILLS and self._has_moved_weights) or (name not in _FILLS and kwargs.get("device") is not None):
+        if (name in FILLS and self._has_moved_weights) or (name not in FILLS and kwargs.get("device") is not None):
             self._tell("placed_factory")
 
     def _kind(self, name: str, operands: list[torch.Tensor]) -> str:
         if name in _FACTORIES or not operands:
             return "factory"
-        if name not in _FILLS:
+        if name not in FILLS:
             return "follower"
         target = operands[0]
         if isinstance(target, torch.nn.Parameter):
@@ -98,7 +98,7 @@ class Draws:
         self._tell("draw", kind=self._kind(name, operands), operation=name)
         if name in RECURRENT:
             return _layer_by_layer(func, args, results[0].device)
-        if name in _FILLS or not operands or kwargs.get("out") is not None or name.endswith("_like"):
+        if name in FILLS or not operands or kwargs.get("out") is not None or name.endswith("_like"):
             self._refill(func, name, args, kwargs, results[0])
             return result
         device = results[0].device
@@ -110,7 +110,7 @@ class Draws:
             kwargs["device"] = "cpu"
 
         def blank(tensor: torch.Tensor) -> torch.Tensor:
-            if tensor is not target or name not in _FILLS:
+            if tensor is not target or name not in FILLS:
                 return tensor
             # The host picks its algorithm by the layout, which `.cpu()` does not keep for a slice.
             return torch.empty_strided(target.shape, target.stride(), dtype=target.dtype, device="cpu")

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from .project import Project
 
-_RUNTIME = "__cudamigrate__"  # A built-in name; the underscores keep classes from mangling it.
+RUNTIME = "__cudamigrate__"  # A built-in name; the underscores keep classes from mangling it.
 _COMPILING_DECORATORS = {"jit", "njit", "script", "script_method", "vectorize", "guvectorize", "kernel", "cfunc"}
 
 Pass = Callable[[ast.Module, str], None]
@@ -26,14 +26,15 @@ class Instrumenter:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.passes: list[Pass] = []
+        self.last_passes: list[Pass] = []
         self.runtime = SimpleNamespace()
         """The functions that `runtime_call` reaches."""
-        setattr(builtins, _RUNTIME, self.runtime)
+        setattr(builtins, RUNTIME, self.runtime)
 
     def rewrite(self, tree: ast.Module, path: str) -> None:
         name = self.project.name(path)
         if name is not None:
-            for rewrite in self.passes:
+            for rewrite in (*self.passes, *self.last_passes):
                 rewrite(tree, name)
 
     def compile(self, source: str | bytes | ast.Module, path: str) -> CodeType:
@@ -49,7 +50,7 @@ class Instrumenter:
 
 def runtime_call(function: str, at: ast.AST, *args: Any) -> ast.Call:
     """A call of `Instrumenter.runtime.<function>` with expressions or constants."""
-    target = ast.Attribute(ast.Name(_RUNTIME, ast.Load()), function, ast.Load())
+    target = ast.Attribute(ast.Name(RUNTIME, ast.Load()), function, ast.Load())
     values = [arg if isinstance(arg, ast.expr) else ast.Constant(arg) for arg in args]
     return placed(ast.Call(target, values, []), at)
 

@@ -190,11 +190,11 @@ class Record:
             case "checkpoint":
                 self.checkpoints.append(Checkpoint(event["name"], site, tuple(event["keys"])))
             case "error":
-                fault = event["fault"] and _fault(event["fault"])
+                fault = event["fault"] and read_fault(event["fault"])
                 stack = _sites(event["stack"])
                 self.errors.append(Error(event["type"], event["message"], stack, fault, event["in_thread"]))
-            case "fault" if _fault(event) not in self.faults:
-                self.faults.append(_fault(event))
+            case "fault" if read_fault(event) not in self.faults:
+                self.faults.append(read_fault(event))
             case "unmodelled" if (event["what"], site) not in self.unmodelled:
                 self.unmodelled.append((event["what"], site))
             case "cut" if site:
@@ -235,6 +235,6 @@ def _values(data: Event) -> Values:
     return Values(tuple(data["shape"]), data["dtype"], data["digest"], samples, moments)
 
 
-def _fault(data: Event) -> Fault:
+def read_fault(data: Event) -> Fault:
     strays = tuple(map(_sites, data["strays"]))
     return Fault(data["kind"], data["operation"], data["message"], _sites(data["stack"]), strays)

@@ -50,6 +50,8 @@ class Border:
     certain: bool = False
     """Whether the operand is used in a way that only a tensor allows."""
     takes_scalars: bool = False
+    seen: bool = False
+    """Whether a run failed here, and showed the operand's structure."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,6 +187,8 @@ class Facts:
     """From a run: cells at which a move does harm."""
     stray_modules: list[tuple[Instance, Cell]] = field(default_factory=list)
     """From a run: modules that nothing moves, each with the first cell that holds it."""
+    stray_structures: list[Cell] = field(default_factory=list)
+    """From a run: expressions that give containers, or not always a tensor, and whose tensors must all be moved."""
     refused_forwards: dict[Call, bool] = field(default_factory=dict)
     """From a run: forwards that cuDNN could not differentiate, and whether that was a second derivative."""
     calls: dict[str, list[Call]] = field(default_factory=dict)

@@ -53,6 +53,8 @@ class Borders:
             return
         elif is_expression and (shape := self._shape(operand)):
             self._copy(operand, shape, border)
+        elif is_expression and border.seen:
+            self._copy(operand, Shape.SEEN, border)
         elif operand.node is not None:
             reason = f"a tensor on the device may reach {border.what} here, inside a value of unclear structure"
             remedy = f"call `.cpu()` on the tensors in it, or {RUN_TO_DECIDE}"

@@ -50,6 +50,7 @@ class Shape(Enum):
     MAYBE_TENSOR = "a tensor or something else"
     TENSORS = "a list of tensors"
     MAYBE_TENSORS = "a list with tensors in it"
+    SEEN = "whatever a run showed"
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from cudamigrate.analysis.placement.decisions import Cargo, HostCopy, Move, Shap
 from cudamigrate.analysis.placement.reach import parts
 from cudamigrate.analysis.syntax import dotted, start_of
 from cudamigrate.transforms.editing import shapes
+from cudamigrate.transforms.editing.structures import on_each_tensor
 from cudamigrate.transforms.work import Draft, Work
 
 LONGEST_LINE = 88
@@ -26,7 +27,9 @@ def write_moves(work: Work, moves: Iterable[Move], reason: Callable[[Move], str]
             by_statement.setdefault((move.file.statement(node), move.device), []).append(move)
             continue
         with work.change(move.file, node, reason(move)) as draft:
-            if move.whole is not None:
+            if move.whole is move.cell:
+                draft.edits += on_each_tensor(draft, move.cell, f"to({draft.device(move.device)})")
+            elif move.whole is not None:
                 code = _spelled_out(move.file.code(node), move.whole, draft.device(move.device), draft)
                 draft.edits += draft.editor.alter(node, shapes.replaced_by(code))
             else:
@@ -99,6 +102,9 @@ def write_host_copy(work: Work, copy: HostCopy, reason: str) -> None:
     node, writer = copy.node, copy.border.in_place
     with work.change(copy.file, node, reason) as draft:
         editor, code = draft.editor, copy.file.code(node)
+        if copy.shape is Shape.SEEN:
+            draft.edits += on_each_tensor(draft, copy.border.operand, "cpu()", HOST_LAYER)
+            return
         if copy.shape is Shape.TENSOR:
             transform = shapes.method("cpu")
         elif copy.shape is Shape.TENSORS:

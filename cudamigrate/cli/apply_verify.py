@@ -1,0 +1,85 @@
+"""`cudamigrate apply --verify`"""
+
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from cudamigrate.cli.deliver import deliver
+from cudamigrate.cli.progress import Progress
+from cudamigrate.cli.review import review_report
+from cudamigrate.errors import UsageError
+from cudamigrate.project import Project, open_project
+from cudamigrate.repair.migration import Migration, Outcome
+from cudamigrate.reports.report import Report
+from cudamigrate.reports.terminal import Paint
+from cudamigrate.verification.process import terminating_cleanly
+from cudamigrate.verification.text import render_text
+from cudamigrate.verify import Options, Tree, Verifier
+
+Commands = Sequence[Sequence[str]]
+
+
+def open_with_commands(path: str, words: list[str], select: list[str], ignore: list[str]) -> tuple[Project, Commands]:
+    """The command after `--`, else the notebook that PATH names, else those of the settings."""
+    if words and os.path.isdir(words[0]):
+        raise UsageError("--verify takes one PATH, and then the command after `--`")
+    project = open_project(path, select=select, ignore=ignore, alone=True)
+    notebooks = [[str(place)] for place in project.named if place.suffix == ".ipynb" and place.is_file()]
+    commands = [words] if words else notebooks or project.settings.verify_commands
+    if not commands:
+        raise UsageError(
+            "no command to run; name one after `--`, as in `-- python train.py`, "
+            "or set verify-commands in [tool.cudamigrate]"
+        )
+    return project, commands
+
+
+def apply_verified(
+    project: Project, commands: Commands, options: Options, jobs: int | None, *, dry_run: bool, interactive: bool
+) -> int:
+    """Returns the exit status. Every run is over, and its scratch copy gone, before a file is written."""
+    options = replace(options, random_draws=project.settings.random_draws, jobs=jobs and min(jobs, 2))
+    with terminating_cleanly():
+        with ExitStack() as stack:
+            status = _Status()
+            verifiers = [
+                stack.enter_context(Verifier(Tree(project.root), words, options, progress=status.show))
+                for words in commands
+            ]
+            migration = Migration(project, verifiers, status.show)
+            with status.start():
+                outcome = migration.run()
+            if interactive and outcome.is_verified:
+                (accepted,) = review_report(Report((outcome.plan,))).plans
+                with status.start():
+                    outcome = migration.verify(accepted) if accepted.changes else replace(outcome, plan=accepted)
+                if not accepted.changes:
+                    deliver(Report((accepted,)), dry_run=dry_run, suggest_verify=False)
+                    return 0
+        _conclude(outcome, dry_run)
+    return outcome.exit_status
+
+
+class _Status:
+    """One status line after another, since none may be drawn while the user is asked."""
+
+    def start(self) -> Progress:
+        self._progress = Progress()
+        return self._progress
+
+    def show(self, message: str) -> None:
+        self._progress.show(message)
+
+
+def _conclude(outcome: Outcome, dry_run: bool) -> None:
+    paint = Paint.on(sys.stderr)
+    deliver(Report((outcome.plan,)), dry_run=dry_run or not outcome.is_verified, suggest_verify=False)
+    for verdict in outcome.verdicts:
+        heading = paint(f"$ {shlex.join(verdict.command)}", "bold") + "\n" if len(outcome.verdicts) > 1 else ""
+        sys.stderr.write(f"\n{heading}{render_text(verdict, paint)}")
+    if not outcome.is_verified:
+        patch = " The patch above is the best that was found." if outcome.plan.changes else ""
+        print(f"\nNo file was changed, since the migration did not verify.{patch}", file=sys.stderr)

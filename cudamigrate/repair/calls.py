@@ -1,0 +1,99 @@
+"""Add the calls that a run made and that the analysis could not resolve."""
+
+import ast
+from dataclasses import replace
+
+from cudamigrate.analysis.api import libraries
+from cudamigrate.analysis.flow.facts import ModuleUse
+from cudamigrate.analysis.flow.frames import Call, Frame, Phase
+from cudamigrate.analysis.flow.functions import frame_for
+from cudamigrate.analysis.flow.graph import UNKNOWN, Role, Value
+from cudamigrate.analysis.flow.project import Project
+from cudamigrate.analysis.flow.values import Function
+from cudamigrate.probe.events import Site
+from cudamigrate.probe.evidence.held import Held
+from cudamigrate.repair.evidence import Entry, Evidence
+from cudamigrate.repair.index import Index
+from cudamigrate.repair.syntax import Code
+from cudamigrate.repair.values import modules_in
+
+
+def is_unresolved(call: Call) -> bool:
+    return UNKNOWN in call.done or not (call.done or call.targets or call.result.values)
+
+
+class Calls:
+    def __init__(self, project: Project, index: Index, code: Code, evidence: Evidence) -> None:
+        self._project, self._index, self._code, self._evidence = project, index, code, evidence
+        self._done: set[object] = set()
+
+    def _is_new(self, *key: object) -> bool:
+        known = key in self._done
+        self._done.add(key)
+        return not known
+
+    def resolve(self, callee: Site) -> bool:
+        """Call what this expression gave, if it is that of an unresolved call. Whether anything was added."""
+        grew = False
+        for call in filter(is_unresolved, self._index.calls_of(callee)):
+            for held in self._evidence.held[callee]:
+                for value in self._callees(held, call):
+                    if self._is_new(call, value):
+                        # Another run may call another function here, so the arguments must stay as they are.
+                        written = call.written and held.kind != "external"
+                        self._project.invoke(value, replace(call, receiver=None, written=written, done=set()))
+                        grew = True
+        return grew
+
+    def _callees(self, held: Held, call: Call) -> list[Value]:
+        index, found = self._index, list[Value | None]()
+        has_cell = not isinstance(getattr(call.node, "func", None), ast.Attribute)
+        if held.kind == "function" and "bound" not in held.traits:
+            found = [index.function_of(held)]
+        elif held.kind == "class":
+            found = [index.class_of(held)]
+        elif held.kind == "external" and held.name.partition(".")[0] in ("torch", *libraries.HOST_ONLY):
+            found = [self._project.external(held.name)] if held.name not in call.done else []
+        elif held.kind == "module" and not has_cell:
+            found = [module for birth in index.cells(held.born) for module in modules_in(birth)]
+        elif held.kind == "object" and not has_cell and (cls := index.class_of(held)):
+            found = [cls.self_value]
+        return [value for value in found if value is not None]
+
+    def enter(self, entry: Entry) -> bool:
+        """Follow a function that was reached in an unseen way. Its parameters then get what the run saw in them."""
+        functions = self._index.functions(entry.function)
+        if not functions or (entry,) in self._done:
+            return False
+        sites = self._code.calls(entry.caller) if entry.caller else []
+        calls = [call for site in sites for call in self._index.calls(site)]
+        frames = [frame for function in functions for frame in function.frames.values() if frame.live]
+        if any(frame.phase is Phase.HOST or not entry.loading for frame in frames):
+            calls = [call for call in calls if is_unresolved(call) and not set(call.targets).intersection(frames)]
+            if not calls or entry.loading:
+                return False
+        self._done.add((entry,))
+        function, callers = functions[0], list[Call | None](calls)
+        for call in callers or [None]:
+            self._connect(call, frame_for(self._project, function, _phase(entry, function, call), True))
+        return True
+
+    def _connect(self, call: Call | None, frame: Frame) -> None:
+        for parameter in frame.parameters.values():
+            if parameter.role == Role.PARAMETER:
+                self._project.add(parameter, UNKNOWN)
+        if call is None:
+            return
+        inner = call.inner([], self._project.cell())
+        inner.targets.append(frame)
+        frame.callers.append(inner)
+        call.frame.callees[frame] = None
+        owner = frame.function.owner if frame.function and frame.function.name == "forward" else None
+        if owner is not None and owner.is_module:
+            self._project.facts.module_uses.append(ModuleUse(owner.self_value, "__call__", inner))
+
+
+def _phase(entry: Entry, function: Function, call: Call | None) -> Phase:
+    phase = Phase.HOST if entry.loading else (call.phase or call.frame.phase) if call else Phase.MAIN
+    builds = function.name == "__init__" and function.owner is not None and function.owner.is_module
+    return Phase.BUILD if builds and phase is Phase.MAIN else phase

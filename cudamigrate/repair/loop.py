@@ -1,0 +1,87 @@
+"""Run a plan past every fault, repair each, and repeat."""
+
+from collections.abc import Callable, Iterable
+
+from cudamigrate.plan import Change, Plan
+from cudamigrate.probe.events import Site
+from cudamigrate.repair.attempts import Attempt, Emulation, fingerprint
+from cudamigrate.repair.diagnosis import Diagnosis, Options
+from cudamigrate.repair.drafting import Drafter
+from cudamigrate.repair.faults import Refusal
+from cudamigrate.repair.repairs import Lesson, Repair
+from cudamigrate.repair.syntax import Code
+from cudamigrate.reports.terminal import count
+
+MOST_ROUNDS = 8
+_MOST_DRAFTS = 6
+"""In one round. Drafting costs far less than a run, so a repair that leads to no edit is passed over at once."""
+
+
+class Loop:
+    def __init__(
+        self, drafter: Drafter, emulation: Emulation, diagnosis: Diagnosis, code: Code, progress: Callable[[str], None]
+    ) -> None:
+        self._drafter, self._emulation, self._diagnosis, self._code = drafter, emulation, diagnosis, code
+        self._progress = progress
+        self._repairs: dict[Repair, None] = {}
+        self._dropped: list[Change] = []
+        self._options: dict[object, Options] = {}
+
+    def plan(self, more: Iterable[Repair] = ()) -> Plan:
+        return self._drafter.plan([*self._repairs, *more], self._dropped)
+
+    def repair(self, plan: Plan) -> Attempt:
+        """The first attempt that is sound or, failing that, the one with the least trouble."""
+        attempts = [self._emulation.attempt(plan)]
+        while not attempts[-1].is_sound and len(attempts) <= MOST_ROUNDS:
+            last = attempts[-1]
+            better = self._without_suspects(last) or self._past_faults(last) or self._onto_gpu(last)
+            if better is None:
+                break
+            self._progress(f"repair {len(attempts)}: running again after {count(len(last.faults), 'fault')}")
+            attempts.append(self._emulation.attempt(better))
+        return min(attempts, key=lambda attempt: attempt.trouble)
+
+    def _learn(self, key: object, options: Options) -> bool:
+        """Take the next option for a fault, if it has one left."""
+        for repairs in self._options.setdefault(key, options):
+            if any(repair not in self._repairs for repair in repairs):
+                self._repairs.update(dict.fromkeys(repairs))
+                return True
+        return False
+
+    def _without_suspects(self, attempt: Attempt) -> Plan | None:
+        """An error that is not CUDA's, on a changed line, is the change's doing."""
+        if not attempt.suspects:
+            return None
+        self._dropped += attempt.suspects
+        self._repairs.update({Repair(Lesson.HARMFUL_MOVE, Site(one.file, one.line)): None for one in attempt.suspects})
+        return self._past_faults(attempt) or self.plan()
+
+    def _past_faults(self, attempt: Attempt) -> Plan | None:
+        plan, faults = attempt.plan, list(attempt.faults)
+        for _ in range(_MOST_DRAFTS):
+            faults = [fault for fault in faults if self._learn(fault.key, self._diagnosis.options(fault))]
+            if not faults:
+                break
+            plan = self.plan()
+            before, after = ({change.edits: change for change in one.changes} for one in (attempt.plan, plan))
+            different = [(before | after)[edits] for edits in before.keys() ^ after.keys()]
+            faults = [fault for fault in faults if not self._concern(different, fault)]
+        return None if fingerprint(plan) == fingerprint(attempt.plan) else plan
+
+    def _concern(self, changes: list[Change], fault: Refusal) -> bool:
+        """Whether one of the changes is on the way of the fault's tensors."""
+        sites = [*fault.stack[:1]]
+        for stray in fault.strays:
+            sites += [*stray.made, *stray.trail, *filter(None, [stray.module])]
+        lines = {(change.file, change.line) for change in changes}
+        files = {change.file for change in changes}
+        near = (site for site in sites if site.file in files)
+        return any((site.file, line) in lines for site in near for line in self._code.statement_lines(site))
+
+    def _onto_gpu(self, attempt: Attempt) -> Plan | None:
+        while not attempt.on_gpu and self._learn("on the host", self._diagnosis.for_staying_on_host()):
+            if fingerprint(plan := self.plan()) != fingerprint(attempt.plan):
+                return plan
+        return None

@@ -1,0 +1,85 @@
+"""Once every value is known: correct what the analysis guessed, and add what happened in code that it cannot see."""
+
+from cudamigrate.analysis.flow.frames import Phase
+from cudamigrate.analysis.flow.graph import FOREIGN, TENSOR, UNKNOWN, Cell, Mark, Role
+from cudamigrate.analysis.flow.project import Project
+from cudamigrate.analysis.flow.values import Box
+from cudamigrate.analysis.placement.reach import sources
+from cudamigrate.probe.events import Site
+from cudamigrate.repair.calls import is_unresolved
+from cudamigrate.repair.evidence import CONTAINERS, Evidence
+from cudamigrate.repair.index import Index
+from cudamigrate.repair.syntax import Code
+
+
+class Marks:
+    def __init__(self, project: Project, index: Index, code: Code, evidence: Evidence) -> None:
+        self._project, self._facts, self._index = project, project.facts, index
+        self._code, self._evidence = code, evidence
+        self._sites = {cell: site for site in evidence.held for cell in index.cells(site)}
+
+    def add(self) -> None:
+        self._explain_opaque()
+        for cell, site in self._sites.items():
+            self._narrow(cell, site)
+            self._note_leaf(cell, site)
+        for argument, result in self._facts.conversions:
+            birth, site_of_argument = self._facts.births.get(result), self._sites.get(argument)
+            if birth and birth.function != "Tensor" and site_of_argument and not argument.may_be_tensor:
+                result.marks |= Mark.SCALAR if self._evidence.kinds(site_of_argument) == {"number"} else 0
+        self._facts.dataset_feeds += [cell for site in self._evidence.fed for cell in self._index.placed(site)]
+        self._add_crossings()
+        self._add_fills()
+
+    def _explain_opaque(self) -> None:
+        """A result was opaque because its operand was unknown. Now that operand leads back to its birth."""
+        for cell in self._project.cells:
+            if cell.marks & Mark.OPAQUE and sources(cell):
+                unknown = [source for source in cell.sources if UNKNOWN in source.values]
+                if all(source in self._sites for source in unknown) and (unknown or cell in self._sites):
+                    cell.marks &= ~Mark.OPAQUE
+
+    def _narrow(self, cell: Cell, site: Site) -> None:
+        """What the source says of other branches stays; only its ignorance goes."""
+        kinds = self._evidence.kinds(site)
+        has_box = any(isinstance(value, Box) for value in cell.values)
+        if (self._evidence.is_tensor(site) and cell.may_be_tensor) or (kinds <= {*CONTAINERS} and has_box):
+            cell.values.pop(UNKNOWN, None)
+            cell.values.pop(FOREIGN, None)
+        if kinds - {"tensor", "movable"}:
+            cell.marks &= ~Mark.OBSERVED
+        if any(held.kind == "tensor" and "scalar" not in held.traits for held in self._evidence.held[site]):
+            cell.marks &= ~Mark.SCALAR
+
+    def _note_leaf(self, cell: Cell, site: Site) -> None:
+        """`.to()` on a tensor that needs gradients already gives a copy that is never trained."""
+        forms = self._evidence.held[site]
+        if not all("leaf" in held.traits and "weight" not in held.traits for held in forms):
+            return
+        is_birth = any(held.born == site for held in forms) and cell not in self._facts.births and not sources(cell)
+        if cell.role == Role.TARGET or (is_birth and cell.role == Role.EXPRESSION):
+            self._facts.leaves.add(cell)
+            cell.marks |= Mark.LEAF if is_birth else 0
+        if is_birth and any(user.role == Role.TARGET for user in cell.users):
+            self._facts.unmovable.add(cell)  # Through its name it can be moved and remain the same object.
+
+    def _add_crossings(self) -> None:
+        for use in self._evidence.crossings:
+            for site in self._code.calls(use.site):
+                operands = self._code.operands(site)
+                containers = [at for at in operands if self._evidence.tensors(at) and not self._evidence.is_tensor(at)]
+                crossed = [use.operand] if use.operand in operands else containers
+                for call in filter(is_unresolved, self._index.calls(site)):
+                    for cell in (cell for operand in crossed for cell in self._index.cells(operand)):
+                        if cell.frame is call.frame:
+                            self._project.border(cell, call.frame, "NumPy")
+
+    def _add_fills(self) -> None:
+        for use in self._evidence.fills:
+            for site in self._code.calls(use.site):
+                is_constructor = any(held.born == site for held in self._evidence.held.get(site, ()))
+                for call in filter(is_unresolved, self._index.calls(site)):
+                    if use.weight and not is_constructor and call.frame.phase is Phase.MAIN:
+                        self._facts.fills.append((self._project.holding(TENSOR, marks=Mark.WEIGHT), call))
+                    elif not use.weight:
+                        self._facts.fills += [(cell, call) for cell in self._index.placed(use.operand)]

@@ -1,0 +1,209 @@
+"""Add the values that a run saw where the analysis lost track of them, tied to where they came from."""
+
+import ast
+
+from cudamigrate.analysis.api import layers
+from cudamigrate.analysis.flow import attributes
+from cudamigrate.analysis.flow.facts import Bond
+from cudamigrate.analysis.flow.frames import Frame, Phase
+from cudamigrate.analysis.flow.graph import (
+    ARRAY,
+    BATCH,
+    DISTRIBUTION,
+    FOREIGN,
+    HOST_DISTRIBUTION,
+    HOST_GENERATOR,
+    NONE,
+    NUMBER,
+    TENSOR,
+    TEXT,
+    UNKNOWN,
+    Cell,
+    Mark,
+    Role,
+    Value,
+)
+from cudamigrate.analysis.flow.project import Project
+from cudamigrate.analysis.flow.values import Box, Checkpoint, Instance, Loader
+from cudamigrate.analysis.placement.reach import closure, is_alias, is_placed, parts
+from cudamigrate.probe.events import Site
+from cudamigrate.probe.evidence.held import Held
+from cudamigrate.repair.evidence import CONTAINERS, Evidence
+from cudamigrate.repair.index import Index
+
+_PLAIN: dict[str, Value] = {"number": NUMBER, "text": TEXT, "none": NONE}
+
+
+def is_open(cell: Cell) -> bool:
+    """Whether the analysis knows that it does not know all that the cell holds."""
+    return not cell.values or UNKNOWN in cell.values or FOREIGN in cell.values
+
+
+def weight(project: Project, frame: Frame | None) -> Cell:
+    """A module's own tensor, where a frame's code finds it."""
+    moved = frame is None or frame.phase is Phase.MAIN
+    return project.holding(TENSOR, frame=frame, marks=Mark.WEIGHT | (Mark.ON_DEVICE if moved else Mark.PINNED))
+
+
+def modules_in(cell: Cell) -> list[Instance]:
+    found = (value.module if isinstance(value, Checkpoint) else value for value in cell.values)
+    return [value for value in found if isinstance(value, Instance) and value.is_module]
+
+
+def new_module(project: Project, index: Index, held: Held, cell: Cell) -> Instance:
+    cls, name = index.class_of(held), held.name.removeprefix("torch.nn.")
+    kind = "" if cls else name if "." not in name and name not in layers.CONTAINERS else layers.UNKNOWN_LAYER
+    module = Instance(cls, kind, cell.node if isinstance(cell.node, ast.Call) else None, cell.frame)
+    module.weighted = "weighted" in held.traits
+    module.on_host = cell.frame is not None and cell.frame.phase is Phase.HOST
+    return module
+
+
+class Values:
+    def __init__(self, project: Project, index: Index, evidence: Evidence) -> None:
+        self._project, self._index, self._evidence = project, index, evidence
+        self._roots = set(evidence.root_modules())
+        self._added: set[tuple[Cell, Held]] = set()
+        self._boxes: set[tuple[Cell, Box]] = set()
+
+    def fill(self, site: Site) -> bool:
+        """Whether anything was added. A run does not tell contexts apart, so one that explains a value is enough."""
+        cells, grew = self._index.cells(site), False
+        for held in self._evidence.held[site]:
+            pending = [cell for cell in [*filter(is_open, cells)] or cells if (cell, held) not in self._added]
+            if pending and not self._is_explained(held, site, cells):
+                for cell in pending:
+                    self._added.add((cell, held))
+                    self.add(cell, held, site)
+                grew = True
+        return grew
+
+    def _is_explained(self, held: Held, site: Site, cells: list[Cell]) -> bool:
+        values = {value for cell in cells for value in cell.values}
+        if held.kind == "tensor":
+            return self._has_tensor(held, site, cells)
+        if held.kind == "module":
+            return self._has_module(held, site, cells)
+        if held.kind == "distribution":
+            return DISTRIBUTION in values or HOST_DISTRIBUTION in values
+        if held.kind == "object" and (cls := self._index.class_of(held)):
+            known = any(isinstance(value, Instance) and value.cls is cls for value in values)
+            return known or not any(map(is_open, cells))
+        if held.kind == "loader":
+            return any(isinstance(value, Loader) for value in values)
+        if held.kind in CONTAINERS and any(part.kind == "tensor" for part in held.everything()):
+            return any(part.may_be_tensor for cell in cells for part in list(parts(cell))[1:])
+        if held.kind in ("array", "generator"):
+            return (ARRAY if held.kind == "array" else HOST_GENERATOR) in values
+        if held.kind == "movable":
+            return TENSOR in values or BATCH in values
+        # Anything else matters only where it would be taken for a tensor.
+        return not all(cell.is_tensor for cell in cells if cell.values) or not values
+
+    def _has_tensor(self, held: Held, site: Site, cells: list[Cell]) -> bool:
+        holding = [cell for cell in cells if cell.may_be_tensor]
+        if not holding:
+            return False
+        if not any(map(is_open, cells)) or held.born == site:
+            return True
+        births = self._index.placed(held.born)
+        aliases = closure(holding, lambda cell: filter(is_placed, cell.sources) if is_alias(cell) else ())
+        if "weight" in held.traits:
+            return any(cell.marks & Mark.WEIGHT for cell in aliases)
+        return any(birth in aliases for birth in births) or any(cell in self._project.facts.carried for cell in aliases)
+
+    def _has_module(self, held: Held, site: Site, cells: list[Cell]) -> bool:
+        known = [module for cell in cells for module in modules_in(cell)]
+        if not known or not any(map(is_open, cells)):
+            return bool(known)
+        born = [module for cell in self._index.cells(held.born) for module in modules_in(cell)]
+        cls = self._index.class_of(held)
+        return any(module.cls is cls if cls else held.born == site or module in born for module in known)
+
+    def add(self, cell: Cell, held: Held, site: Site | None) -> None:
+        """`site` is the cell's own, or None for the inside of a container."""
+        project = self._project
+        if held.kind == "tensor":
+            self._add_tensor(cell, held, site)
+        elif held.kind == "module":
+            self._add_module(cell, held, site)
+        elif held.kind in CONTAINERS:
+            self._add_container(cell, held)
+        elif held.kind in ("distribution", "loader"):
+            self._add_from_birth(cell, held)
+        elif held.kind == "object" and (cls := self._index.class_of(held)):
+            project.add(cell, cls.self_value)
+        elif held.kind == "movable":
+            project.add(cell, BATCH)
+            cell.marks |= Mark.BORN | Mark.LOADED
+        else:
+            project.add(cell, {**_PLAIN, "array": ARRAY, "generator": HOST_GENERATOR}.get(held.kind, UNKNOWN))
+
+    def _add_tensor(self, cell: Cell, held: Held, site: Site | None) -> None:
+        project, index = self._project, self._index
+        project.add(cell, TENSOR)
+        if "weight" in held.traits:
+            project.copy(weight(project, cell.frame), cell)
+            return
+        if births := [birth for birth in index.placed(held.born) if held.born != site]:
+            for birth in births:
+                project.link(birth, cell)
+            return
+        operands = [parent for place in held.parents if place != site for parent in index.placed(place)]
+        given = [tensor for place in held.parents for tensor in self._evidence.tensors(place)]
+        if "computed" in held.traits and not any({"computed", "weight"} & {*tensor.traits} for tensor in given):
+            operands.insert(0, weight(project, cell.frame))
+        if not operands:
+            cell.marks |= Mark.BORN | (Mark.LOADED if "loaded" in held.traits else 0)
+            return
+        cell.marks |= Mark.DERIVED | Mark.OTHER_DTYPE
+        for operand in operands:
+            project.link(operand, cell)
+        if cell.node is not None and cell.frame is not None and len(operands) > 1:
+            project.meet(cell.node, cell.frame, operands, Bond.ELEMENTWISE, None)
+
+    def _add_module(self, cell: Cell, held: Held, site: Site | None) -> None:
+        project, cls = self._project, self._index.class_of(held)
+        born = [module for birth in self._index.cells(held.born) if held.born != site for module in modules_in(birth)]
+        is_self = cell.role == Role.PARAMETER and cell.frame and cell is next(iter(cell.frame.parameters.values()))
+        if cls is not None and (is_self or held.born is None):
+            born = [cls.self_value]
+        elif not born:
+            born = [new_module(project, self._index, held, cell)]
+            frame, node = cell.frame, cell.node
+            if cell.role in (Role.EXPRESSION, Role.TARGET) and held.born == site and frame and node:
+                project.facts.modules += born
+                for child in (child for _, part in held.parts for child in self._index.cells(part.born)):
+                    attributes.adopt(project, born[0], child, None, node, frame)
+                if site in self._roots and frame.phase is Phase.MAIN:
+                    project.facts.stray_modules.append((born[0], cell))
+        for module in born:
+            project.add(cell, module)
+
+    def _add_container(self, cell: Cell, held: Held) -> None:
+        project = self._project
+        box = next((value for value in cell.values if isinstance(value, Box) and (cell, value) in self._boxes), None)
+        if box is None or box.kind != held.kind:
+            box = project.box(held.kind, cell)
+            self._boxes.add((cell, box))
+        if box.keys is not None:
+            project.add(box.keys, TEXT)
+        for key, part in held.parts:
+            inner = project.cell(None, cell.frame)
+            self.add(inner, part, None)
+            project.copy(
+                inner, box.extra if key is None or (held.kind == "list" and _is_uniform(held)) else box.slot(key)
+            )
+
+    def _add_from_birth(self, cell: Cell, held: Held) -> None:
+        project = self._project
+        for birth in self._index.cells(held.born):
+            for value in list(birth.values):
+                if birth is not cell and (isinstance(value, Loader) or value in (DISTRIBUTION, HOST_DISTRIBUTION)):
+                    project.link(birth, cell)
+                    project.add(cell, value)
+
+
+def _is_uniform(held: Held) -> bool:
+    """Whether a list looks like one that grows, rather than like the columns of a batch."""
+    return len({(part.kind, part.born) for _, part in held.parts}) == 1 and "loaded" not in held.parts[0][1].traits
