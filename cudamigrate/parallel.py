@@ -16,14 +16,16 @@ def run_tasks(tasks: Sequence[Callable[[], T]], sizes: Sequence[int], jobs: int)
     """The results, in order. Without a safe `fork`, which spares each worker its imports, one process does it all."""
     global _tasks
     jobs = min(jobs, len(tasks))
+    largest_first = sorted(range(len(tasks)), key=lambda number: -sizes[number])
     if jobs < 2 or sys.platform != "linux":
-        return [task() for task in tasks]
+        # Smallest first: what the last task leaves behind need not be collected.
+        results = {number: tasks[number]() for number in reversed(largest_first)}
+        return [results[number] for number in range(len(tasks))]
     import multiprocessing
     import warnings
     from concurrent.futures import ProcessPoolExecutor
 
     _tasks = tasks
-    largest_first = sorted(range(len(tasks)), key=lambda number: -sizes[number])
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), initializer=_die_quietly)
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # the progress display's thread

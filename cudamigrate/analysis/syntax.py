@@ -6,6 +6,7 @@ import ast
 import io
 import re
 import tokenize
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,6 +30,15 @@ def span(node: Any) -> Span:
 
 def line_of(node: ast.AST | None) -> int:
     return int(getattr(node, "lineno", 1))
+
+
+def _last_line(statement: ast.stmt) -> int:
+    return statement.end_lineno or statement.lineno
+
+
+def position_in(block: list[ast.stmt], statement: ast.AST) -> int | None:
+    position = bisect_left(block, start_of(statement), key=start_of)
+    return position if position < len(block) and block[position] is statement else None
 
 
 def start_of(node: ast.AST | None) -> tuple[int, int]:
@@ -100,23 +110,29 @@ class Syntax:
         if node not in parents and node is not self.tree:
             line, pending = line_of(node), list[ast.AST]([self.tree])
             while pending and node not in parents:
-                outer = pending.pop()
-                for child in self._children(outer):
-                    first = line_of(child.decorator_list[0]) if getattr(child, "decorator_list", None) else None  # type: ignore[attr-defined]
-                    if (first or getattr(child, "lineno", line)) <= line <= (getattr(child, "end_lineno", 0) or line):
-                        pending.append(child)
+                pending += self._children_on(pending.pop(), line)
         return parents.get(node)
 
     @cached_property
-    def _known_children(self) -> dict[ast.AST, list[ast.AST]]:
+    def _known_children(self) -> dict[ast.AST, tuple[list[ast.AST], list[ast.stmt]]]:
         return {}
 
-    def _children(self, node: ast.AST) -> list[ast.AST]:
-        children = self._known_children.get(node)
-        if children is None:
-            children = self._known_children[node] = list(ast.iter_child_nodes(node))
+    def _children_on(self, node: ast.AST, line: int) -> Iterator[ast.AST]:
+        """Those that may have code on this line. Statements are in order, and there may be thousands."""
+        if node not in self._known_children:
+            children = list(ast.iter_child_nodes(node))
             self._parents.update(dict.fromkeys(children, node))
-        return children
+            statements = [child for child in children if isinstance(child, ast.stmt)]
+            self._known_children[node] = [child for child in children if not isinstance(child, ast.stmt)], statements
+        others, statements = self._known_children[node]
+        for child in others:
+            if getattr(child, "lineno", line) <= line <= (getattr(child, "end_lineno", 0) or line):
+                yield child
+        for position in range(bisect_left(statements, line, key=_last_line), len(statements)):
+            statement = statements[position]
+            if line_of((getattr(statement, "decorator_list", None) or [statement])[0]) > line:
+                return
+            yield statement
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         parent = self.parent(node)
@@ -139,7 +155,7 @@ class Syntax:
     def block(self, statement: ast.stmt) -> list[ast.stmt]:
         parent = self.parent(statement)
         blocks: Iterator[list[ast.stmt]] = (getattr(parent, name, []) for name in ("body", "orelse", "finalbody"))
-        return next(block for block in blocks if statement in block)
+        return next(block for block in blocks if position_in(block, statement) is not None)
 
     def statement_in(self, block: list[ast.stmt], node: ast.AST) -> ast.stmt | None:
         """The statement of `block` that holds the node."""
@@ -179,6 +195,10 @@ class Syntax:
         code = (node for node in self.tree.body if not isinstance(node, ast.Expr | ast.Import | ast.ImportFrom))
         first = line_of(next(code, None)) if self._directives else 0
         return [found for n, found in self._directives.items() if n < first and self.lines[n - 1].startswith("#")]
+
+    @property
+    def has_directives(self) -> bool:
+        return bool(self._directives)
 
     @property
     def pinned_whole(self) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 import sys
 from collections.abc import Iterator, Mapping
 
@@ -12,9 +13,21 @@ _NEVER_LOCAL = frozenset(
 """Projects name folders and examples after these, and still import the library."""
 
 
+_PATH_EDIT = re.compile(r"sys\.path\.(?:append|insert)\(.*")
+_STRING = re.compile(r"""["']([^"']*)["']""")
+
+
 def module_path(name: str) -> str:
     """`a/b` for `a/b.py` and for `a/b/__init__.py`. A notebook keeps its suffix, so that nothing imports it."""
     return name.removesuffix(".py").removesuffix("__init__").rstrip("/") if name.endswith(".py") else name
+
+
+def _added_folders(name: str, text: str) -> list[str]:
+    """The folders that a file's edits of `sys.path` spell out, from its own folder or from the root."""
+    spelled = (posixpath.join("", *_STRING.findall(line)) for line in _PATH_EDIT.findall(text))
+    bases = (posixpath.dirname(name), "")
+    folders = (posixpath.normpath(posixpath.join(base, path.strip("/"))) for path in spelled if path for base in bases)
+    return ["" if folder == "." else folder for folder in folders]
 
 
 class Layout:
@@ -22,7 +35,7 @@ class Layout:
 
     def __init__(self, texts: Mapping[str, str], root_name: str) -> None:
         self.files = {module_path(name): name for name in sorted(texts, key=lambda name: "__init__" in name)}
-        self._edits_path = any("sys.path" in text for text in texts.values())
+        self._added_folders = {name: _added_folders(name, text) for name, text in texts.items() if "sys.path" in text}
         self.paths = set(self.files)
         for path in self.files:
             while path := posixpath.dirname(path):
@@ -61,6 +74,9 @@ class Layout:
                 return False
             return not rest or path in self.files or posixpath.join(path, rest.partition(".")[0]) in self.paths
 
+        for path in (posixpath.join(base, first) for base in (folder, *self._added_folders.get(importer, ()))):
+            if fits(path):
+                return path
         while True:
             for path in (posixpath.join(folder, first), posixpath.join(folder, "src", first)):
                 if fits(path):
@@ -70,7 +86,7 @@ class Layout:
             folder = posixpath.dirname(folder)
         if first == self._root_name and ("" in self.files or rest.partition(".")[0] in self.paths):
             return ""
-        if not self._edits_path:
+        if not self._added_folders:
             return None
         elsewhere = [path for path in self._by_last_part.get(first, ()) if fits(path)]
         return max(elsewhere, key=lambda path: len(posixpath.commonpath([path, importer])), default=None)

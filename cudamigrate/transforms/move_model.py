@@ -69,7 +69,7 @@ from torch import nn
 model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 1))
 nn.init.xavier_uniform_(model[0].weight)
 loss = nn.CrossEntropyLoss(weight=torch.tensor([1.0, 3.0]))
-print(model(torch.ones(2, 4)))
+print(model(torch.ones(2, 4)), loss(torch.ones(1, 2), torch.tensor([1])))
 """,
     after="""\
 import torch
@@ -81,7 +81,7 @@ model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 1))
 nn.init.xavier_uniform_(model[0].weight)
 model.to(device)
 loss = nn.CrossEntropyLoss(weight=torch.tensor([1.0, 3.0])).to(device)
-print(model(torch.ones(2, 4)))
+print(model(torch.ones(2, 4)), loss(torch.ones(1, 2), torch.tensor([1])))
 """,
     run=run,
 )

@@ -87,6 +87,7 @@ STAR_EXPORTS = {
     "torch": names("""nn optim autograd utils cuda distributions Tensor FloatTensor LongTensor tensor zeros ones empty
         full eye arange linspace rand randn randint randperm from_numpy cat stack matmul mm exp log sigmoid tanh
         no_grad manual_seed load save"""),
+    "torch.nn": names("init functional utils"),
     "torch.autograd": names("Variable Function grad"),
     "torch.utils.data": names("DataLoader Dataset IterableDataset TensorDataset Subset random_split"),
     "pylab": names("plot scatter imshow hist bar semilogy contour contourf np plt") | NUMPY_ARRAYS | NUMPY_UFUNCS,
@@ -95,6 +96,7 @@ STAR_EXPORTS = {
 }
 """What a star import of each is known to bring. From `torch.nn` and its like, it is any capitalised name."""
 STAR_CLASSES = names("torch.nn torch.optim torch.distributions")
+CAPITAL_CLASSES = names("RNN GRU LSTM ELU SELU CELU GELU GLU SGD ASGD LBFGS")
 ALIASES = {"pylab.np": "numpy", "pylab.plt": "matplotlib.pyplot", "torch.torch": "torch"}
 
 WATCHED_CALLS = names("""torch.use_deterministic_algorithms torch.set_default_device torch.set_default_dtype

@@ -10,7 +10,7 @@ from cudamigrate.analysis.api import libraries
 from cudamigrate.analysis.flow.facts import Bond, Border, Facts, Meeting
 from cudamigrate.analysis.flow.frames import Call, File, Frame
 from cudamigrate.analysis.flow.graph import INPUT, NUMBER, TENSOR, UNKNOWN, Cell, Graph, Mark, Role, Value
-from cudamigrate.analysis.flow.values import Box, External, Field, Instance, Key, Package
+from cudamigrate.analysis.flow.values import Box, External, Field, Function, Instance, Key, Package
 
 LONGEST_NAME = 7
 
@@ -61,6 +61,14 @@ class Engine(Graph, ABC):
     @abstractmethod
     def import_by_name(self, file: File, name: str, into: Cell) -> None:
         """The module of this dotted name or, if that ends with a dot, any module in that package."""
+
+    @abstractmethod
+    def defines(self, name: str) -> bool:
+        """Whether the top level of any of the project's files seems to bind this name."""
+
+    @abstractmethod
+    def passes_over(self, function: Function) -> bool:
+        """Whether library code's calls of this function are not followed."""
 
     @abstractmethod
     def enter(self, frame: Frame) -> None:

@@ -35,6 +35,11 @@ class File(Syntax):
         self.frame = Frame(self, None, None, Phase.HOST if self.pinned_whole else Phase.MAIN)
 
     @cached_property
+    def deleted(self) -> frozenset[str]:
+        statements = re.findall(r"del ([\w, ]+)", self.source.text)
+        return frozenset(name.strip() for names in statements for name in names.split(","))
+
+    @cached_property
     def reassigned(self) -> frozenset[str]:
         """The names that some function declares global."""
         declarations = re.findall(r"global ([\w, ]+?)[ \t]*(?:[#;].*)?\n", self.source.text)

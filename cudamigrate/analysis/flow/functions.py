@@ -14,6 +14,8 @@ from cudamigrate.analysis.syntax import dotted
 SMALL_FUNCTION = 14
 MOST_CONTEXTS = 8
 """A small function is followed anew for each of its first callers, so that their arguments do not mix."""
+MOST_CALLERS = 12
+"""A library function is not followed for further callers: all that they mix in it would come back to each of them."""
 _PLAIN_TYPES = {"int": NUMBER, "float": NUMBER, "bool": NUMBER, "str": TEXT}
 _FIELD_MAKERS = ("attrib", "ib", "field")
 
@@ -55,8 +57,14 @@ def _rest(frame: Frame, argument: ast.arg | None) -> Box | None:
 
 
 def call_function(engine: Engine, function: Function, call: Call, bound: Partial | None = None) -> None:
+    if not call.frame.live and engine.passes_over(function):
+        call_unknown(engine, call)
+        return
     phase = call.phase or call.frame.phase
     frame = frame_for(engine, function, phase, call.frame.live, call)
+    if not frame.live and len(frame.callers) >= MOST_CALLERS and frame not in call.targets:
+        call_unknown(engine, call)
+        return
     if frame.phase is Phase.HOST and call.frame.phase is not Phase.HOST and call.written:
         for argument in (*call.args, *call.keywords.values()):
             engine.border(argument, call.frame, "code that is pinned to the host")

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 MOST_VALUES: Final = 160
 """A cell that would hold more is unknown beyond that, which bounds the work on huge dispatchers."""
+FEWEST_VALUES: Final = 8
 
 
 class Value:
@@ -150,6 +151,7 @@ class Graph:
 
     def __init__(self) -> None:
         self.cells: list[Cell] = []
+        self.most_values = MOST_VALUES
         self._constants: dict[Value, Cell] = {}
         self._arrivals: deque[tuple[Cell, Value, int, int]] = deque()
         self._tasks: deque[Callable[[], object]] = deque()
@@ -172,7 +174,7 @@ class Graph:
         values = cell.values
         if value in values:
             return
-        if len(values) >= MOST_VALUES and type(value) is not Kind:
+        if len(values) >= self.most_values and type(value) is not Kind:
             self.add(cell, UNKNOWN)
             return
         values[value] = None

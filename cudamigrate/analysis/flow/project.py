@@ -6,21 +6,24 @@ import ast
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from cudamigrate.analysis.api import layers, libraries, tensors
 from cudamigrate.analysis.flow import attributes
 from cudamigrate.analysis.flow.dispatch import Dispatch
 from cudamigrate.analysis.flow.frames import File, Frame, Phase
 from cudamigrate.analysis.flow.functions import call_from_outside
-from cudamigrate.analysis.flow.graph import TENSOR, UNKNOWN, Cell, Mark, Role, Value
+from cudamigrate.analysis.flow.graph import FEWEST_VALUES, MOST_VALUES, TENSOR, UNKNOWN, Cell, Mark, Role, Value
 from cudamigrate.analysis.flow.scope import shared, starred_external
 from cudamigrate.analysis.flow.statements import Statements
 from cudamigrate.analysis.flow.values import Class, External, Function, Instance, Package
 from cudamigrate.analysis.flow.witness import Witness
 from cudamigrate.sources.layout import Layout, module_path
 
+FULL_DETAIL, HUGE = 1_000_000, 4_000_000
+"""Characters of source."""
 _DEFINITION = re.compile(r"def (\w+)")
+_TOP_LEVEL = re.compile(r"^(?:(?:class|def) (\w+)|(\w+) *[:=])", re.MULTILINE)
 _CALL = re.compile(r"(?<![\w.])(\w+)(?:\.forward)?\(")
 _MAKERS = tensors.FACTORIES | tensors.RANDOM_FACTORIES | tensors.HOST_FACTORIES | tensors.CPU_ONLY
 _CALLED = _MAKERS | tensors.names("numpy backward grad pack_padded_sequence cuda type")
@@ -40,7 +43,12 @@ class Project(Dispatch):
         self._by_path = {module_path(file.name): file for file in files}
         self._packages: dict[str, Package] = {}
         self._wanted: list[tuple[Package, str, Cell]] | None = []
+        # The more code there is, the more of it meets in each dispatcher; this keeps the work in step with the size.
+        size = sum(len(file.source.text) for file in files)
+        self.most_values = max(FEWEST_VALUES, min(MOST_VALUES, MOST_VALUES * FULL_DETAIL // max(size, 1)))
+        self._is_huge = size > HUGE
         self._built: set[Class] = set()
+        self._worth: dict[ast.AST, bool] = {}
         self._bare_names: dict[File, list[str]] = {}
         for file in files:
             self.defined_names.update(_DEFINITION.findall(file.source.text))
@@ -87,6 +95,16 @@ class Project(Dispatch):
             file.imports[imported] = None
             imported.importers[file] = None
         return self._package(paths[-1 if whole else 0])
+
+    def defines(self, name: str) -> bool:
+        return name in self._top_level_names
+
+    @cached_property
+    def _top_level_names(self) -> set[str]:
+        return {"".join(found) for file in self.files for found in _TOP_LEVEL.findall(file.source.text)}
+
+    def passes_over(self, function: Function) -> bool:
+        return self._is_huge and not self._is_worth_following(function)
 
     def import_by_name(self, file: File, name: str, into: Cell) -> None:
         for module in self._layout.inside(file.name, name) if name.endswith(".") else [name]:
@@ -172,6 +190,11 @@ class Project(Dispatch):
         self._settle()
 
     def _is_worth_following(self, function: Function) -> bool:
+        if function.node not in self._worth:
+            self._worth[function.node] = self._shows_signs(function)
+        return self._worth[function.node]
+
+    def _shows_signs(self, function: Function) -> bool:
         file = function.outer.file
         if file not in self._bare_names:
             names = (name.rpartition(".")[2] for name in file.libraries if name.startswith("torch."))

@@ -22,11 +22,16 @@ def shared(engine: Engine, frame: Frame, name: str) -> Cell:
     return cell
 
 
+def _may_be_a_class_of_torch(engine: Engine, name: str) -> bool:
+    is_constant = name.isupper() and name not in libraries.CAPITAL_CLASSES
+    return name[:1].isupper() and not is_constant and not engine.defines(name)
+
+
 def starred_external(engine: Engine, file: File, name: str) -> Cell | None:
     for star in reversed(file.stars):
         if isinstance(star, External) and (
             name in libraries.STAR_EXPORTS.get(star.name, ())
-            or (star.name in libraries.STAR_CLASSES and name[:1].isupper() and not name.isupper())
+            or (star.name in libraries.STAR_CLASSES and _may_be_a_class_of_torch(engine, name))
         ):
             full = f"{star.name}.{name}"
             return engine.constant(engine.external(libraries.ALIASES.get(full, full)))

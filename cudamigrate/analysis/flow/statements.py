@@ -61,7 +61,7 @@ class Statements(Expressions):
         super().__init__(engine, frame)
         self._importer = importer
         self._exits: list[list[Names]] = []
-        self._has_pins = "cudamigrate:" in frame.file.source.text
+        self._has_pins = frame.file.has_directives
 
     def follow(self) -> None:
         node, returns = self.frame.body, self.frame.returns

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 from cudamigrate.analysis.api import layers
 from cudamigrate.analysis.flow.frames import File, Frame, Phase
@@ -16,9 +17,12 @@ from cudamigrate.analysis.placement.devices import Devices
 from cudamigrate.analysis.placement.family import Families
 from cudamigrate.analysis.placement.models import Models
 from cudamigrate.analysis.placement.reach import called_from, closure, sources
-from cudamigrate.analysis.syntax import COMPREHENSIONS, dotted, line_of, start_of
+from cudamigrate.analysis.syntax import COMPREHENSIONS, dotted, line_of, position_in, start_of
 
 _TYPE_TEST = re.compile(r"(?:isinstance|is_tensor|type)\((\w+)")
+
+
+Variables = list[tuple[str, list[Cell]]]
 
 
 class Namer:
@@ -37,6 +41,7 @@ class Namer:
             if chosen and transfer.target_node is not None and "dev" in (dotted(transfer.target_node) or "").lower():
                 self._targets.setdefault(transfer.call.frame.body, []).append(transfer.target_node)
         self._scripted = {frame.body for frame in called_from(self._script_entries(project))}
+        self._variables: dict[Frame | File, Variables] = {}
         self._early: dict[tuple[File, int], dict[Frame, None]] = {}
 
     def _script_entries(self, project: Project) -> Iterator[Frame]:
@@ -78,17 +83,10 @@ class Namer:
         return Device(code) if code is not None or free else None
 
     def _is_device(self, name: str, cells: Sequence[Cell]) -> bool:
-        names, rest = [], []
-        for cell in cells:
-            for value in cell.values:
-                if type(value) is DeviceName:
-                    names.append(value)
-                elif value is DEVICE or value is INPUT or value is UNKNOWN:
-                    rest.append(value)
-                else:
-                    return False
-        if "cpu" in name.lower():
+        if "cpu" in name.lower() or not _may_be_device(cells):
             return False
+        names = [value for cell in cells for value in cell.values if isinstance(value, DeviceName)]
+        rest = [value for cell in cells for value in cell.values if not isinstance(value, DeviceName)]
         if DEVICE in rest:
             return all(self.on_device(cell) for cell in cells if DEVICE in cell.values)
         if names:
@@ -98,7 +96,7 @@ class Namer:
     def _is_bound(self, name: str, node: ast.AST, frame: Frame) -> bool:
         """Whether the name has a value on every path to the node, and no comprehension or `del` hides it."""
         file = frame.file
-        if f"del {name}" in file.source.text:
+        if name in file.deleted:
             return False
         for outer in file.local_ancestors(node):
             if isinstance(outer, COMPREHENSIONS) and any(name in _names_in(c.target) for c in outer.generators):
@@ -111,12 +109,12 @@ class Namer:
                 return file.statement_in(holder.body, node) is not None
             if isinstance(holder, ast.stmt):
                 block = file.block(holder)
-                if any(_binds(earlier, name) for earlier in block[: block.index(holder)]):
+                if any(_binds(earlier, name) for earlier in islice(block, position_in(block, holder))):
                     return True
         return False
 
     def _local_variable(self, node: ast.AST, frame: Frame) -> str | None:
-        for name, cells in frame.bindings.items():
+        for name, cells in self._candidates(frame):
             if self._is_device(name, cells) and self._is_bound(name, node, frame):
                 return name
         for target in self._targets.get(frame.body, ()):
@@ -162,16 +160,29 @@ class Namer:
         return None
 
     def _global_variable(self, node: ast.AST, frame: Frame) -> str | None:
-        outer, hidden = frame.outer, set(frame.bindings)
+        outer, hidden = frame.outer, [frame.bindings]
         while outer is not None:
-            for name, cells in outer.bindings.items():
-                if name not in hidden and self._is_device(name, cells) and self._is_ready(name, frame, outer):
+            for name, cells in self._candidates(outer):
+                if (
+                    not any(name in names for names in hidden)
+                    and self._is_device(name, cells)
+                    and self._is_ready(name, frame, outer)
+                ):
                     return name
-            hidden |= set(outer.bindings)
+            hidden.append(outer.bindings)
             outer = outer.outer
-        top = frame.file.frame
-        imported = (name for name, cell in top.shared.items() if name not in hidden and self._is_device(name, [cell]))
-        return next(imported, None)
+        imported = (name for name, cells in self._starred(frame.file) if self._is_device(name, cells))
+        return next((name for name in imported if not any(name in names for names in hidden)), None)
+
+    def _candidates(self, frame: Frame) -> Variables:
+        if frame not in self._variables:
+            self._variables[frame] = [item for item in frame.bindings.items() if _may_be_device(item[1])]
+        return self._variables[frame]
+
+    def _starred(self, file: File) -> Variables:
+        if file not in self._variables:
+            self._variables[file] = [(n, [cell]) for n, cell in file.frame.shared.items() if _may_be_device([cell])]
+        return self._variables[file]
 
     def _is_ready(self, name: str, frame: Frame, outer: Frame) -> bool:
         """Whether the outer frame binds the name before anything there can run this frame."""
@@ -262,6 +273,11 @@ class Namer:
             if modules and len(modules) == len(cell.values) and placed and len(frame.bindings[name]) == 1:
                 return f"next({name}.parameters()).device"
         return None
+
+
+def _may_be_device(cells: Sequence[Cell]) -> bool:
+    values = (value for cell in cells for value in cell.values)
+    return all(type(value) is DeviceName or value in (DEVICE, INPUT, UNKNOWN) for value in values)
 
 
 def _names_in(node: ast.AST) -> set[str]:

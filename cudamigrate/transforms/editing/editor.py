@@ -7,6 +7,7 @@ import re
 from functools import cached_property
 
 from cudamigrate.analysis.flow.frames import File
+from cudamigrate.analysis.syntax import position_in
 from cudamigrate.sources.source import Edit
 from cudamigrate.transforms.editing import shapes
 
@@ -121,8 +122,8 @@ class Editor:
 
     def _block_indentation(self, statement: ast.stmt) -> str | None:
         block = self.file.block(statement)
-        same_line = block[: block.index(statement) + 1]
-        return next((i for s in reversed(same_line) if (i := self._indentation(s)) is not None), None)
+        earlier = (block[position] for position in range(position_in(block, statement) or 0, -1, -1))
+        return next((indent for each in earlier if (indent := self._indentation(each)) is not None), None)
 
     def after(self, statement: ast.stmt, *lines: str, order: int = 0) -> list[Edit]:
         indent = self._block_indentation(statement)

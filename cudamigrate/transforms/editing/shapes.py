@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from cudamigrate.lazy import lazy_import
@@ -15,6 +16,7 @@ else:
 Transform = Callable[["cst.BaseExpression"], "cst.BaseExpression"]
 
 
+@lru_cache(maxsize=256)
 def parse(code: str) -> cst.BaseExpression:
     """Parentheses let it span lines; they are taken off again."""
     node = cst.parse_expression(f"({code})")

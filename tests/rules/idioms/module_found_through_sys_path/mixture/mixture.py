@@ -1,0 +1,5 @@
+import torch
+
+
+def sample(mean):
+    return mean.detach() + torch.randn(mean.shape)
