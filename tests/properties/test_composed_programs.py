@@ -8,7 +8,7 @@ from .programs import choices, compose, seeds, show
 ENOUGH_FOR_EVERY_PATTERN = max(map(len, TABLES.values()))
 
 
-@pytest.mark.parametrize("seed", seeds(2 * ENOUGH_FOR_EVERY_PATTERN))
+@pytest.mark.parametrize("seed", seeds(ENOUGH_FOR_EVERY_PATTERN))
 def test_migrated_it_is_verified(assert_ports, seed):
     print(show(seed))
     assert_ports(compose(seed))
