@@ -3,6 +3,7 @@
 import ast
 
 from cudamigrate.analysis.flow.facts import Transfer
+from cudamigrate.analysis.placement.decisions import Device
 from cudamigrate.analysis.syntax import dotted
 from cudamigrate.transforms.editing import shapes
 from cudamigrate.transforms.rule import Rule
@@ -40,10 +41,20 @@ def _is_operand(draft: Draft, node: ast.AST) -> bool:
     return not isinstance(parent, ast.Call | ast.keyword | ast.Assign | ast.AnnAssign | ast.arguments | ast.Return)
 
 
+def _is_place_of(device: str, moved: str) -> bool:
+    """`self.to(self.weight.device)` would move nothing. A plain `self.device` is the project's own variable."""
+    return (
+        device.removeprefix("next(").startswith(f"{moved}.") and device.endswith(".device") and device != "self.device"
+    )
+
+
 def _follow_the_device(work: Work, draft: Draft, transfer: Transfer) -> None:
     call, editor = transfer.call, draft.editor
     assert isinstance(call.node, ast.Call)
-    named = work.analysis.namer.name(call.node, call.frame)
+    namer, moved = work.analysis.namer, dotted(getattr(call.node.func, "value", None))
+    named = namer.name(call.node, call.frame)
+    if named and named.code and moved and _is_place_of(named.code, moved):
+        named = Device() if namer.allows_variable(call.frame) else None
     device = draft.device(named) if named else draft.needing(draft.preamble.choice())
     if transfer.form == "cuda":
         draft.edits += editor.alter(

@@ -261,12 +261,17 @@ def settle_unassigned(engine: Engine) -> None:
             field.owner.own_dict.read(field.name, into)
         elif "*" in field.owner.fields:
             engine.copy(field.owner.fields["*"].late, into)
-        elif not (field.name in engine.defined_names and _is_closed(field.owner)):
+        elif not (_is_closed(field.owner) and _belongs_to_another(engine, field.name, into)):
             engine.add(into, UNKNOWN)
 
 
+def _belongs_to_another(engine: Engine, name: str, read: Cell) -> bool:
+    """Whether the name is a method of some other class, or the same read finds it in another object."""
+    return name in engine.defined_names or any(source.values for source in read.sources)
+
+
 def _is_closed(cls: Class) -> bool:
-    """Whether all its methods are in sight, so that a call of another class's method never returns."""
+    """Whether all its attributes are in sight, so that reading another class's raises."""
     return set(cls.lineage()[1]) <= _PLAIN_BASES and not cls.node.decorator_list and cls.find("__getattr__") is None
 
 

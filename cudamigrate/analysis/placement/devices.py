@@ -13,6 +13,7 @@ from cudamigrate.analysis.flow.frames import Call, File, Frame, Guard
 from cudamigrate.analysis.flow.graph import DEVICE, INPUT, NONE, NUMBER, Cell, Mark
 from cudamigrate.analysis.flow.project import Project
 from cudamigrate.analysis.flow.values import Box, DeviceName, External, Function, Instance
+from cudamigrate.analysis.placement.forks import forks_with_models
 from cudamigrate.analysis.placement.programs import manager_of, only_in_programs_with, programs_with
 from cudamigrate.analysis.placement.reach import closure, is_placed
 from cudamigrate.analysis.syntax import dotted
@@ -45,7 +46,9 @@ class Devices:
     switches: list[Transfer] = field(default_factory=list)
     switched: set[File] = field(default_factory=set)
     """The files of programs that choose their device in a way of their own, which a new variable would not follow."""
+    forks: list[Call] = field(default_factory=list)
     managed: set[File] = field(default_factory=set)
+    """The files of programs whose models are left alone: a library places them, or they run in forks."""
     ported: set[File] = field(default_factory=set)
     """The files of programs that already put a model on the GPU."""
     on_gpu: set[File] = field(default_factory=set)
@@ -62,6 +65,8 @@ def read_devices(project: Project) -> Devices:
     for name in ("torch.set_default_device", "torch.set_default_tensor_type"):
         calls = (call for call in facts.calls.get(name, ()) if "cpu" not in call.frame.file.code(call.node))
         managing += [c.frame.file for c in calls if name.endswith("device") or "cuda" in c.frame.file.code(c.node)]
+    devices.forks = forks_with_models(facts)
+    managing += [call.frame.file for call in devices.forks]
     devices.managed = only_in_programs_with(managing, project.files)
     transfers = [*facts.transfers, *(transfer for _, transfer in facts.module_transfers)]
     for used in (found for transfer in transfers for found in _names(transfer.target)):

@@ -11,7 +11,7 @@ from cudamigrate.analysis.flow.frames import Call, Frame, Phase
 from cudamigrate.analysis.flow.graph import HOST_GENERATOR, NUMBER, PARAMETER, TENSOR, Cell, Mark, Role
 from cudamigrate.analysis.flow.project import Project
 from cudamigrate.analysis.placement.reach import aliased_from, always, closure, is_placed, sources, users
-from cudamigrate.analysis.syntax import line_of
+from cudamigrate.analysis.syntax import dotted, line_of
 
 
 def complete(project: Project, cells: list[Cell]) -> None:
@@ -26,7 +26,7 @@ def complete(project: Project, cells: list[Cell]) -> None:
     for call in facts.legacy_wraps:
         if call.args[0].is_tensor and call.result.marks & Mark.BORN:
             _follow(project, call.args[0], call.result)
-        elif call.args[0].may_be_tensor:
+        elif call.args[0].may_be_tensor and not _converts_itself(call):
             project.border(call.args[0], call.frame, "a host tensor type")
     for operation in facts.host_operations:
         generator = operation.call.keywords.get("generator")
@@ -64,6 +64,12 @@ def _parameters_under_other_names(project: Project) -> None:
     for cell in closure(registered, lambda c: [] if c.marks & Mark.ON_DEVICE else same_object(c.copies)):
         if cell.frame is not None and cell.frame.phase is Phase.MAIN and cell.holds_only(TENSOR, PARAMETER):
             cell.marks |= Mark.ON_DEVICE | Mark.WEIGHT
+
+
+def _converts_itself(call: Call) -> bool:
+    """In `self.data = FloatTensor(self.data)`, the attribute holds a tensor only afterwards."""
+    targets = getattr(call.frame.file.statement(call.node), "targets", ())
+    return dotted(call.args[0].node) in {dotted(target) or "" for target in targets}
 
 
 def _follow(project: Project, argument: Cell, result: Cell) -> None:

@@ -9,7 +9,7 @@ from itertools import islice
 
 from cudamigrate.analysis.api import layers
 from cudamigrate.analysis.flow.frames import File, Frame, Phase
-from cudamigrate.analysis.flow.graph import DEVICE, INPUT, PARAMETER, TENSOR, TEXT, UNKNOWN, Cell, Role
+from cudamigrate.analysis.flow.graph import DEVICE, INPUT, NONE, PARAMETER, TENSOR, TEXT, UNKNOWN, Cell, Role
 from cudamigrate.analysis.flow.project import Project
 from cudamigrate.analysis.flow.values import Class, DeviceName, Field, Function, Instance
 from cudamigrate.analysis.placement.decisions import Device
@@ -212,10 +212,17 @@ class Namer:
                 return True
             return start_of(bound.node) < statement or line_of(bound.node) <= loop_end
 
+        def is_tensor(name: str, cell: Cell) -> bool:
+            if cell.is_tensor or not cell.may_be_tensor:
+                return cell.is_tensor
+            # Where the code reads `x.size(0)` itself, `x` is not None.
+            is_read = any(isinstance(part, ast.Attribute) and dotted(part.value) == name for part in ast.walk(node))
+            return is_read and all(value.tensor_like or value is NONE for value in cell.values)
+
         def holds(name: str, context: Frame, placed: bool) -> bool:
             cells = [cell for cell in context.bindings.get(name, ()) if reaches(cell)]
             if placed:
-                return bool(cells) and all(cell.is_tensor and self.on_device(cell) for cell in cells)
+                return bool(cells) and all(is_tensor(name, cell) and self.on_device(cell) for cell in cells)
             return all(cell.is_tensor or cell.holds_only(UNKNOWN, INPUT, TENSOR) or not cell.values for cell in cells)
 
         others = [other for other in self._frames[frame.body] if other not in contexts]

@@ -37,6 +37,8 @@ class Sites:
         node, frame = cell.node, cell.frame
         if node is None or frame is None or cell.marks & Mark.MUTATED or cell in self.unmovable:
             return False
+        if cell.role != Role.EXPRESSION and frame.file.pinned(node):
+            return False
         if cell.role == Role.SPLAT:
             return dotted_or_indexed(node) and is_spelled_out(self._splats[cell])
         if cell.role == Role.EXPRESSION:

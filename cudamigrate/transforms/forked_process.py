@@ -1,0 +1,42 @@
+"""Report programs that run their models in forked processes."""
+
+from cudamigrate.transforms.rule import Rule
+from cudamigrate.transforms.work import Work
+
+_EXAMPLE = """\
+import torch
+import torch.multiprocessing as mp
+
+
+def train(model):
+    model(torch.ones(2)).sum().backward()
+
+
+if __name__ == "__main__":
+    worker = mp.Process(target=train, args=(torch.nn.Linear(2, 1),))
+    worker.start()
+    worker.join()
+"""
+
+
+def run(work: Work) -> None:
+    for call in work.analysis.devices.forks:
+        reason = "this program runs models in forked processes, where CUDA cannot start, so it stays on the host"
+        remedy = (
+            'call `multiprocessing.set_start_method("spawn")` under the `__main__` guard, and run cudamigrate again'
+        )
+        work.finding(call.frame.file, call.node, reason, remedy)
+
+
+RULE = Rule(
+    name="forked-process",
+    summary="Report models that run in forked processes.",
+    explanation="""\
+Once a process has so much as asked whether there is a GPU, those that it forks cannot use one. A program that runs a
+model in a `Process` or a `Pool`, or shares one with `share_memory()`, is left on the host until it names another start
+method. That choice is the author's: spawned workers import the script anew, and share nothing that is not passed.
+""",
+    before=_EXAMPLE,
+    after=_EXAMPLE,
+    run=run,
+)
