@@ -15,8 +15,9 @@ from cudamigrate.analysis.flow.frames import File, Frame, Phase
 from cudamigrate.analysis.flow.functions import call_from_outside
 from cudamigrate.analysis.flow.graph import FEWEST_VALUES, MOST_VALUES, TENSOR, UNKNOWN, Cell, Mark, Role, Value
 from cudamigrate.analysis.flow.scope import shared, starred_external
+from cudamigrate.analysis.flow.signs import Signs, is_entry_point, runs_a_global_model
 from cudamigrate.analysis.flow.statements import Statements
-from cudamigrate.analysis.flow.values import Class, External, Function, Instance, Package
+from cudamigrate.analysis.flow.values import Class, Function, Package
 from cudamigrate.analysis.flow.witness import Witness
 from cudamigrate.sources.layout import Layout, module_path
 
@@ -24,12 +25,6 @@ FULL_DETAIL, HUGE = 1_000_000, 4_000_000
 """Characters of source."""
 _DEFINITION = re.compile(r"def (\w+)")
 _TOP_LEVEL = re.compile(r"^(?:(?:class|def) (\w+)|(\w+) *[:=])", re.MULTILINE)
-_CALL = re.compile(r"(?<![\w.])(\w+)(?:\.forward)?\(")
-_MAKERS = tensors.FACTORIES | tensors.RANDOM_FACTORIES | tensors.HOST_FACTORIES | tensors.CPU_ONLY
-_CALLED = _MAKERS | tensors.names("numpy backward grad pack_padded_sequence cuda type")
-_WORTH_FOLLOWING = re.compile(rf"\.(?:(?:{'|'.join(sorted(_CALLED))})\(|(?:cuda|cpu|to)\b(?!\())")
-_ALSO_WORTH_FOLLOWING = ("Tensor(", "np.", "plt.")
-"""Library code without any of these has nothing to change."""
 
 
 class Project(Dispatch):
@@ -48,8 +43,7 @@ class Project(Dispatch):
         self.most_values = max(FEWEST_VALUES, min(MOST_VALUES, MOST_VALUES * FULL_DETAIL // max(size, 1)))
         self._is_huge = size > HUGE
         self._built: set[Class] = set()
-        self._worth: dict[ast.AST, bool] = {}
-        self._bare_names: dict[File, list[str]] = {}
+        self._signs = Signs()
         for file in files:
             self.defined_names.update(_DEFINITION.findall(file.source.text))
 
@@ -104,7 +98,7 @@ class Project(Dispatch):
         return {"".join(found) for file in self.files for found in _TOP_LEVEL.findall(file.source.text)}
 
     def passes_over(self, function: Function) -> bool:
-        return self._is_huge and not self._is_worth_following(function)
+        return self._is_huge and not self._signs.is_worth_following(function)
 
     def import_by_name(self, file: File, name: str, into: Cell) -> None:
         for module in self._layout.inside(file.name, name) if name.endswith(".") else [name]:
@@ -157,7 +151,7 @@ class Project(Dispatch):
         for cls in list(self.facts.classes):
             if cls.inherits("torch.utils.data", libraries.IMAGE_DATASETS):
                 for method in self._methods(cls, "__getitem__", "__iter__"):
-                    if not method.frames and self._is_worth_following(method):
+                    if not method.frames and self._signs.is_worth_following(method):
                         call_from_outside(self, method, cls.self_value, Phase.HOST, live=False)
         self._settle()
 
@@ -189,21 +183,6 @@ class Project(Dispatch):
                 self.add(cell, TENSOR)
         self._settle()
 
-    def _is_worth_following(self, function: Function) -> bool:
-        if function.node not in self._worth:
-            self._worth[function.node] = self._shows_signs(function)
-        return self._worth[function.node]
-
-    def _shows_signs(self, function: Function) -> bool:
-        file = function.outer.file
-        if file not in self._bare_names:
-            names = (name.rpartition(".")[2] for name in file.libraries if name.startswith("torch."))
-            starred = any(isinstance(star, External) for star in file.stars)
-            self._bare_names[file] = [f"{name}(" for name in (_CALLED if starred else _CALLED.intersection(names))]
-        code = file.code(function.node)
-        signs = (*_ALSO_WORTH_FOLLOWING, *self._bare_names[file])
-        return any(sign in code for sign in signs) or bool(_WORTH_FOLLOWING.search(code))
-
     def _follow_uncalled(self, *, trains: bool) -> None:
         """With `trains`, the uncalled functions that belong to a program; the rest is library code."""
         position, functions = 0, self.facts.functions
@@ -213,9 +192,9 @@ class Project(Dispatch):
             if function.frames or not (file.stars or file.imports or "torch" in file.libraries):
                 continue
             if trains:
-                if owner is not None or not (_is_entry_point(function) or _runs_a_global_model(function)):
+                if owner is not None or not (is_entry_point(function) or runs_a_global_model(function)):
                     continue
-            elif not self._is_worth_following(function):
+            elif not self._signs.is_worth_following(function):
                 continue
             if owner is not None:
                 self._build_unseen(owner)
@@ -241,27 +220,3 @@ class Project(Dispatch):
             if not method.frames:
                 call_from_outside(self, method, cls.self_value, Phase.MAIN, live=False)
         self.solve()
-
-
-def _is_entry_point(function: Function) -> bool:
-    """Whether it builds an optimizer, and takes no more than a configuration."""
-    file = function.outer.file
-    code = file.code(function.node) if "optim" in file.source.text else ""
-    return "optim." in code and ".parameters()" in code and len(function.defaults) >= _arity(function)
-
-
-def _runs_a_global_model(function: Function) -> bool:
-    """Whether it calls a model that its own script has built."""
-    top = function.outer
-    if top.function is not None or top.file.importers:
-        return False
-    for name in set(_CALL.findall(top.file.code(function.node))) & top.bindings.keys():
-        if any(isinstance(value, Instance) and value.is_module for cell in top.bindings[name] for value in cell.values):
-            return True
-    return False
-
-
-def _arity(function: Function) -> int:
-    """How many arguments beyond a configuration it takes."""
-    arguments = function.node.args
-    return len(arguments.posonlyargs) + len(arguments.args) - 1
