@@ -11,7 +11,8 @@ from cudamigrate.analysis.api import layers
 from cudamigrate.analysis.flow.facts import Facts
 from cudamigrate.analysis.flow.frames import File
 from cudamigrate.analysis.flow.graph import INPUT, OPTIONS, UNKNOWN, Value
-from cudamigrate.analysis.flow.values import Class, Function, Instance, Partial
+from cudamigrate.analysis.flow.values import Class, Field, Function, Instance, Partial
+from cudamigrate.analysis.placement.programs import programs_with
 from cudamigrate.analysis.syntax import FUNCTIONS, dotted
 
 
@@ -30,16 +31,27 @@ def find_clashes(facts: Facts, files: Sequence[File]) -> list[Clash]:
     for name in sorted(layers.NEEDED_FOR_A_MOVE):
         fields = [cls.fields[name] for cls in facts.classes if name in cls.fields and cls.is_module]
         fields = [f for f in fields if f.stores and not any(isinstance(v, Function | Partial) for v in f.late.values)]
-        if not fields:
-            continue
-        related = {base for each in fields for base in each.owner.lineage()[0] if base.is_module}
-        clash = Clash(name, {cls for cls in facts.classes if cls.is_module and related & set(cls.lineage()[0])})
-        stores = [store for each in fields for store in each.stores if isinstance(store.node, ast.Attribute)]
-        clash.places = {store.node: store.frame.file for store in stores}
-        _find_uses(clash, facts, files)
-        if clash.places:
-            clashes.append(clash)
+        for group, sharing in _by_program(fields):
+            related = {base for each in group for base in each.owner.lineage()[0] if base.is_module}
+            clash = Clash(name, {cls for cls in facts.classes if cls.is_module and related & set(cls.lineage()[0])})
+            stores = [store for each in group for store in each.stores if isinstance(store.node, ast.Attribute)]
+            clash.places = {store.node: store.frame.file for store in stores}
+            _find_uses(clash, facts, [file for file in files if file in sharing])
+            if clash.places:
+                clashes.append(clash)
     return clashes
+
+
+def _by_program(fields: list[Field]) -> list[tuple[list[Field], set[File]]]:
+    """The attributes of one program are renamed together, since one line may read several of them."""
+    groups: list[tuple[list[Field], set[File]]] = []
+    for each in fields:
+        group, files = [each], programs_with(cls.frame.file for cls in each.owner.lineage()[0])
+        for other in [other for other in groups if other[1] & files]:
+            groups.remove(other)
+            group, files = other[0] + group, other[1] | files
+        groups.append((group, files))
+    return groups
 
 
 def _find_uses(clash: Clash, facts: Facts, files: Sequence[File]) -> None:

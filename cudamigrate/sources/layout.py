@@ -36,6 +36,9 @@ class Layout:
     def __init__(self, texts: Mapping[str, str], root_name: str) -> None:
         self.files = {module_path(name): name for name in sorted(texts, key=lambda name: "__init__" in name)}
         self._added_folders = {name: _added_folders(name, text) for name, text in texts.items() if "sys.path" in text}
+        self._on_some_path = {
+            folder for name, added in self._added_folders.items() for folder in (posixpath.dirname(name), *added)
+        }
         self.paths = set(self.files)
         for path in self.files:
             while path := posixpath.dirname(path):
@@ -86,7 +89,7 @@ class Layout:
             folder = posixpath.dirname(folder)
         if first == self._root_name and ("" in self.files or rest.partition(".")[0] in self.paths):
             return ""
-        if not self._added_folders:
-            return None
         elsewhere = [path for path in self._by_last_part.get(first, ()) if fits(path)]
+        if importer not in self._added_folders:
+            elsewhere = [path for path in elsewhere if posixpath.dirname(path) in self._on_some_path]
         return max(elsewhere, key=lambda path: len(posixpath.commonpath([path, importer])), default=None)

@@ -99,7 +99,6 @@ def test_the_layout_of_statements_does_not_change_the_result(tmp_path, clean, pr
     assert meaning(migrated(tmp_path, "main.py", program)) == meaning(clean)
 
 
-@pytest.mark.xfail(strict=True, reason="a tensor on the line of `super().__init__()` is placed, not made a buffer")
 def test_a_constructor_on_one_line(tmp_path, clean):
     assert meaning(migrated(tmp_path, "main.py", PROGRAM.replace("\n        self.", "; self."))) == meaning(clean)
 

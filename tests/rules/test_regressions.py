@@ -64,3 +64,18 @@ def test_torch_is_bound_by_two_imports(assert_ports):
 
         main()
     """)
+
+
+def test_programs_that_share_no_code_rename_their_attributes_apart(lab):
+    program = """
+        import sys
+        import torch
+
+        class Net(torch.nn.Linear):
+            def __init__(self):
+                super().__init__(2, 1)
+                self.cuda = False
+    """
+    both = 'text = """\nimport first\nimport second\n"""\n'  # joins the files, but only for a search of their text
+    plan = lab.plan({"first.py": program, "second.py": program, "notes.py": both}, select=["shadowed-method"])
+    assert [change.files for change in plan.changes] == [{"first.py"}, {"second.py"}]

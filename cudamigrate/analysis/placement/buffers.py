@@ -13,7 +13,7 @@ from cudamigrate.analysis.placement.devices import Devices
 from cudamigrate.analysis.placement.family import Families
 from cudamigrate.analysis.placement.models import Models
 from cudamigrate.analysis.placement.reach import aliased_from, closure, is_alias, sources, users
-from cudamigrate.analysis.syntax import dotted, line_of
+from cudamigrate.analysis.syntax import dotted, start_of
 
 _SEES_BUFFERS = layers.CASTS | {"buffers", "named_buffers"}
 
@@ -68,7 +68,7 @@ def first_store(field: Field) -> Store | None:
     early = list({store.node: store for store in field.stores if store.frame.phase is not Phase.MAIN}.values())
     if not early or any(store.frame.body is not early[0].frame.body for store in early):
         return None
-    store = min(early, key=lambda each: line_of(each.node))
+    store = min(early, key=lambda each: start_of(each.node))
     function, file = store.frame.function, store.frame.file
     if function is None or function.name != "__init__" or not isinstance(store.node, ast.Attribute):
         return None
@@ -78,4 +78,4 @@ def first_store(field: Field) -> Store | None:
     if len(early) > 1 and file.parent(statement) is not function.node:
         return None
     initialised = (c for c in store.frame.calls if getattr(getattr(c.node, "func", None), "attr", "") == "__init__")
-    return store if any(line_of(call.node) < statement.lineno for call in initialised) else None
+    return store if any(start_of(call.node) < start_of(statement) for call in initialised) else None
