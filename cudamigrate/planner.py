@@ -45,9 +45,16 @@ def plan_sources(
     by_name = {source.name: source for source in sources}
     texts = {name: source.text for name, source in by_name.items()}
     layout = Layout(texts, root.name)
-    names = [list(texts)] if witness or len(texts) < 2 else list(groups(ties(texts, layout)))
+    names = [list(texts)] if len(texts) < 2 else list(groups(ties(texts, layout)))
+    witnessed = sorted(name for group in names if witness and not {*group}.isdisjoint(witness.files) for name in group)
+    names = sorted([witnessed, *(group for group in names if group[0] not in witnessed)]) if witnessed else names
     sizes = [sum(len(texts[name]) for name in group) for group in names]
-    tasks = [partial(_plan_part, [by_name[name] for name in group], layout, settings, witness) for group in names]
+    tasks = [
+        partial(
+            _plan_part, [by_name[name] for name in group], layout, settings, witness if group is witnessed else None
+        )
+        for group in names
+    ]
     with _room_to_work():
         parts = run_tasks(tasks, sizes, jobs if sum(sizes) - max(sizes, default=0) > WORTH_A_PROCESS else 1)
     return Plan(

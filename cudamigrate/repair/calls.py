@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from cudamigrate.analysis.api import libraries
 from cudamigrate.analysis.flow.facts import ModuleUse
-from cudamigrate.analysis.flow.frames import Call, Frame, Phase
+from cudamigrate.analysis.flow.frames import Call, File, Frame, Phase
 from cudamigrate.analysis.flow.functions import frame_for
 from cudamigrate.analysis.flow.graph import UNKNOWN, Role, Value
 from cudamigrate.analysis.flow.project import Project
-from cudamigrate.analysis.flow.values import Function
+from cudamigrate.analysis.flow.values import Class, Function
+from cudamigrate.analysis.placement.programs import programs_with
 from cudamigrate.probe.events import Site
 from cudamigrate.probe.evidence.held import Held
 from cudamigrate.repair.evidence import Entry, Evidence
@@ -43,6 +44,8 @@ class Calls:
                         written = call.written and held.kind != "external"
                         self._project.invoke(value, replace(call, receiver=None, written=written, done=set()))
                         grew = True
+                        if isinstance(value, Function | Class):
+                            self._tie(call.frame.file, (value.frame if isinstance(value, Class) else value.outer).file)
         return grew
 
     def _callees(self, held: Held, call: Call) -> list[Value]:
@@ -78,6 +81,12 @@ class Calls:
             self._connect(call, frame_for(self._project, function, _phase(entry, function, call), True))
         return True
 
+    @staticmethod
+    def _tie(user: File, used: File) -> None:
+        """A file that is loaded by name at run time belongs to the program as much as one that is imported."""
+        if used not in programs_with([user]):
+            user.imports[used] = used.importers[user] = None
+
     def _connect(self, call: Call | None, frame: Frame) -> None:
         for parameter in frame.parameters.values():
             if parameter.role == Role.PARAMETER:
@@ -88,6 +97,7 @@ class Calls:
         inner.targets.append(frame)
         frame.callers.append(inner)
         call.frame.callees[frame] = None
+        self._tie(call.frame.file, frame.file)
         owner = frame.function.owner if frame.function and frame.function.name == "forward" else None
         if owner is not None and owner.is_module:
             self._project.facts.module_uses.append(ModuleUse(owner.self_value, "__call__", inner))

@@ -36,7 +36,8 @@ class Diagnosis:
     def for_staying_on_host(self) -> Options:
         """Nothing faults in a program whose model was never moved."""
         yield [Repair(Lesson.MOVE_MODULE, site) for site in self._evidence.root_modules()]
-        yield [Repair(Lesson.MOVE_HERE, site) for site in self._evidence.free_leaves()]
+        last_uses = {birth: site for site, birth in self._evidence.free_leaves()}
+        yield [Repair(Lesson.TRAINED, site) for site in last_uses.values()]
 
     def _tensors(self, sites: Iterable[Site]) -> list[Site]:
         return [site for site in sites if self._evidence.is_tensor(site)]
@@ -66,6 +67,8 @@ class Diagnosis:
             yield [Repair(Lesson.MOVE_HERE, site) for site in uses]
         for sites in islice(zip(*(self._tensors(stray.recent) for stray in strays), strict=False), _LAST_RESORTS):
             yield [Repair(Lesson.MOVE_HERE, site) for site in sites]
+        if strays:  # The tensor is out of reach, inside a library.
+            yield from self._host_operation(fault)
 
     def _border(self, fault: Refusal) -> Options:
         evidence, site = self._evidence, fault.stack[0]
@@ -79,6 +82,8 @@ class Diagnosis:
         if fault.kind == "numpy":
             yield [Repair(Lesson.NEEDS_HOST, operand) for operand in operands]
         else:
+            counts = [site for site in operands if all("integer" in held.traits for held in evidence.tensors(site))]
+            yield [Repair(Lesson.HOST_OPERAND, operand) for operand in counts]
             yield [Repair(Lesson.HOST_OPERAND, operand) for operand in operands]
         yield [Repair(Lesson.COPY_HERE, operand) for operand in operands]
         births = (held.born for operand in operands for held in evidence.tensors(operand) if held.born != operand)

@@ -43,6 +43,8 @@ class Evidence:
     """Expressions and calls, in the order in which they first ran."""
     fed: dict[Site, None] = field(default_factory=dict)
     """The births of the tensors that a loader read."""
+    shared: dict[Site, None] = field(default_factory=dict)
+    """The births of the long-lived tensors that share their memory with an array."""
     crossings: dict[Use, None] = field(default_factory=dict)
     """Where tensors became arrays."""
     fills: dict[Use, None] = field(default_factory=dict)
@@ -64,6 +66,8 @@ class Evidence:
                     self.story[Entry(site, site_of(event["caller"]), event["loading"])] = None
                 case "fed":
                     self.fed[site] = None
+                case "shared":
+                    self.shared[site] = None
                 case "crossed":
                     self.crossings[Use(site, site_of(event["operand"]))] = None
                 case "filled":
@@ -93,11 +97,11 @@ class Evidence:
         weighted = (held.born for held in self.everything() if "weighted" in held.traits)
         return [site for site in dict.fromkeys(weighted) if site is not None and site not in children]
 
-    def free_leaves(self) -> list[Site]:
-        """The births of the tensors that need gradients and belong to no module."""
+    def free_leaves(self) -> list[tuple[Site, Site]]:
+        """The expressions that gave a tensor that needs gradients and belongs to no module, each with its birth."""
         weights = {held.born for held in self.everything() if "weight" in held.traits}
-        leaves = (held.born for held in self.everything() if "leaf" in held.traits)
-        return [site for site in dict.fromkeys(leaves) if site is not None and site not in weights]
+        leaves = ((site, held) for site, forms in self.held.items() for held in forms if "leaf" in held.traits)
+        return [(site, held.born) for site, held in leaves if held.born is not None and held.born not in weights]
 
 
 def site_of(data: list[Any] | None) -> Site | None:

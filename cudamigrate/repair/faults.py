@@ -1,6 +1,6 @@
 """The faults of an emulated run, in the original's terms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cudamigrate.probe.events import Fault, Site
 from cudamigrate.repair.evidence import site_of
@@ -39,7 +39,8 @@ class Refusal:
     @property
     def key(self) -> object:
         """The same in another run, if that has the same fault."""
-        return self.kind, self.stack[:1], tuple(stray.made[:2] for stray in self.strays)
+        is_on_host = self.kind == "mixed" or self.kind.startswith("rnn")  # Other strays' births change with the plan.
+        return self.kind, self.stack[:1], tuple(stray.made[:2] for stray in self.strays if is_on_host)
 
 
 def refusals(record: Record, positions: Positions, code: Code) -> list[Refusal]:
@@ -47,7 +48,9 @@ def refusals(record: Record, positions: Positions, code: Code) -> list[Refusal]:
     found: dict[object, Refusal] = {}
     for fault in record.faults:
         refusal = _translate(fault, details.get(fault), positions, code)
-        found.setdefault(refusal.key, refusal)
+        first = found.setdefault(refusal.key, refusal)
+        strays = {stray.made[:2]: stray for stray in (*first.strays, *refusal.strays)}
+        found[refusal.key] = replace(first, strays=tuple(strays.values()), on_gpu=first.on_gpu | refusal.on_gpu)
     return list(found.values())
 
 

@@ -15,6 +15,7 @@ from cudamigrate.reports.terminal import count
 MOST_ROUNDS = 8
 _MOST_DRAFTS = 6
 """In one round. Drafting costs far less than a run, so a repair that leads to no edit is passed over at once."""
+_FACTS = (Lesson.MEETS_DEVICE, Lesson.INDEXED, Lesson.MOVE_MODULE, Lesson.STAYS_ON_HOST)
 
 
 class Loop:
@@ -23,12 +24,22 @@ class Loop:
     ) -> None:
         self._drafter, self._emulation, self._diagnosis, self._code = drafter, emulation, diagnosis, code
         self._progress = progress
-        self._repairs: dict[Repair, None] = {}
+        self._repairs: dict[object, list[Repair]] = {}
+        """By the fault that each is for."""
         self._dropped: list[Change] = []
         self._options: dict[object, Options] = {}
 
     def plan(self, more: Iterable[Repair] = ()) -> Plan:
-        return self._drafter.plan([*self._repairs, *more], self._dropped)
+        return self._drafter.plan(list(dict.fromkeys([*self._known(), *more])), self._dropped)
+
+    def _known(self) -> list[Repair]:
+        return [repair for repairs in self._repairs.values() for repair in repairs]
+
+    def assuming(self, repairs: list[Repair]) -> Plan:
+        """Take these for true from now on."""
+        self._repairs[tuple(repairs)] = repairs
+        self._options.clear()
+        return self.plan()
 
     def repair(self, plan: Plan) -> Attempt:
         """The first attempt that is sound or, failing that, the one with the least trouble."""
@@ -43,10 +54,12 @@ class Loop:
         return min(attempts, key=lambda attempt: attempt.trouble)
 
     def _learn(self, key: object, options: Options) -> bool:
-        """Take the next option for a fault, if it has one left."""
+        """Take the next option for a fault, if it has one left. Of the last one, only what is surely true stays."""
         for repairs in self._options.setdefault(key, options):
-            if any(repair not in self._repairs for repair in repairs):
-                self._repairs.update(dict.fromkeys(repairs))
+            if not set(repairs).issubset(self._known()):
+                gives_up = any(repair.lesson is Lesson.HOST_OPERAND for repair in repairs)
+                kept = [old for old in self._repairs.get(key, ()) if old.lesson in _FACTS and not gives_up]
+                self._repairs[key] = [*kept, *repairs]
                 return True
         return False
 
@@ -55,7 +68,7 @@ class Loop:
         if not attempt.suspects:
             return None
         self._dropped += attempt.suspects
-        self._repairs.update({Repair(Lesson.HARMFUL_MOVE, Site(one.file, one.line)): None for one in attempt.suspects})
+        self._repairs["harm"] = [Repair(Lesson.HARMFUL_MOVE, Site(one.file, one.line)) for one in self._dropped]
         return self._past_faults(attempt) or self.plan()
 
     def _past_faults(self, attempt: Attempt) -> Plan | None:

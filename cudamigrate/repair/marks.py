@@ -1,10 +1,13 @@
 """Once every value is known: correct what the analysis guessed, and add what happened in code that it cannot see."""
 
-from cudamigrate.analysis.flow.frames import Phase
+import ast
+
+from cudamigrate.analysis.flow.frames import Call, Phase
 from cudamigrate.analysis.flow.graph import FOREIGN, TENSOR, UNKNOWN, Cell, Mark, Role
 from cudamigrate.analysis.flow.project import Project
 from cudamigrate.analysis.flow.values import Box
 from cudamigrate.analysis.placement.reach import sources
+from cudamigrate.analysis.syntax import start_of
 from cudamigrate.probe.events import Site
 from cudamigrate.repair.calls import is_unresolved
 from cudamigrate.repair.evidence import CONTAINERS, Evidence
@@ -75,11 +78,27 @@ class Marks:
                             self._project.border(cell, call.frame, "NumPy")
 
     def _add_fills(self) -> None:
+        known = {call.node for _, call in self._facts.fills}
         for use in self._evidence.fills:
             for site in self._code.calls(use.site):
-                is_constructor = any(held.born == site for held in self._evidence.held.get(site, ()))
-                for call in filter(is_unresolved, self._index.calls(site)):
+                is_constructor = any(h.kind == "module" and h.born == site for h in self._evidence.held.get(site, ()))
+                for call in self._index.calls(site):
                     if use.weight and not is_constructor and call.frame.phase is Phase.MAIN:
                         self._facts.fills.append((self._project.holding(TENSOR, marks=Mark.WEIGHT), call))
-                    elif not use.weight:
-                        self._facts.fills += [(cell, call) for cell in self._index.placed(use.operand)]
+                    elif not use.weight and call.node not in known and use.operand in self._code.operands(site):
+                        for cell in (cell for cell in self._index.placed(use.operand) if cell.frame is call.frame):
+                            self._facts.fills.append((cell, call))
+                            self._refill(cell, call)
+
+    def _refill(self, read: Cell, call: Call) -> None:
+        """After a statement that fills a variable, the variable can be moved: later code sees a cell of its own."""
+        if not isinstance(read.node, ast.Name) or not isinstance(call.frame.file.parent(call.node), ast.Expr):
+            return
+        refilled = self._project.cell(read.node, call.frame, Role.REFILLED)
+        refilled.values[TENSOR] = None
+        for bound in (source for source in read.sources if source.frame is call.frame):
+            for user in [user for user in bound.users if not user.node or start_of(user.node) > start_of(read.node)]:
+                bound.users.remove(user)
+                del user.sources[bound]
+                self._project.link(refilled, user)
+            self._project.link(bound, refilled)

@@ -73,7 +73,13 @@ class Migration:
         emulation.start(static)
         repaired = loop.repair(informed)
         thrifty = self._thrifty(loop, repaired.plan) if repaired.is_sound else repaired.plan
-        return self._choose([emulation.attempt(static), repaired, emulation.attempt(thrifty)])
+        outcome = self._choose([emulation.attempt(static), repaired, emulation.attempt(thrifty)])
+        if outcome.exit_status == 1 and repaired.is_sound and self._evidence.shared:
+            # Nothing faults, yet the values differ: a copy on the device does not see writes to an array.
+            unshared = loop.assuming([Repair(Lesson.SHARES_MEMORY, site) for site in self._evidence.shared])
+            second = self._choose([loop.repair(unshared)])
+            return second if second.is_verified else outcome
+        return outcome
 
     @staticmethod
     def _record(verifier: Verifier) -> Job:

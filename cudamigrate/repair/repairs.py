@@ -8,7 +8,7 @@ from cudamigrate.analysis.flow.frames import Phase
 from cudamigrate.analysis.flow.graph import ARRAY, TENSOR, UNKNOWN, Cell, Mark, Role
 from cudamigrate.analysis.flow.project import Project
 from cudamigrate.analysis.flow.values import Box
-from cudamigrate.analysis.placement.reach import closure, parts, sources
+from cudamigrate.analysis.placement.reach import closure, is_alias, parts, sources, users
 from cudamigrate.probe.events import Site
 from cudamigrate.probe.evidence.held import Held
 from cudamigrate.repair.evidence import CONTAINERS, Evidence
@@ -18,6 +18,7 @@ from cudamigrate.repair.values import new_module, weight
 
 class Lesson(Enum):
     MEETS_DEVICE = "the tensors of `site`, made at `other`, meet the device; placement finds the place for the move"
+    TRAINED = "the tensor of `site` is trained, in a program that stayed on the host"
     INDEXED = "`site` is indexed by `other`, which is on the device"
     MOVE_HERE = "the tensor of `site` must be on the device from there on"
     MOVE_MODULE = "the module of `site` stayed on the host"
@@ -26,6 +27,7 @@ class Lesson(Enum):
     HOST_OPERAND = "`site` is an operand of `other`, an operation of PyTorch that must run on the host"
     MEETS_ARRAY = "the tensor of `site` is combined with the array of `other`"
     STAYS_ON_HOST = "the tensors of `site` must not be moved before they get there"
+    SHARES_MEMORY = "the tensor made at `site` may change through an array, so each use needs a fresh copy"
     STRIDED_STATE = "`site` is a recurrent layer's state, and not contiguous"
     EVAL_FORWARD = "the forward at `site` ran in eval mode and was differentiated"
     SECOND_DERIVATIVE = "the forward at `site` was differentiated twice"
@@ -53,6 +55,9 @@ class Repairer:
             facts.refused_forwards.update(dict.fromkeys(index.calls(site)[:1], lesson is Lesson.SECOND_DERIVATIVE))
         elif lesson is Lesson.STAYS_ON_HOST:
             facts.dataset_feeds += index.placed(site)
+        elif lesson is Lesson.SHARES_MEMORY:
+            names = closure(index.placed(site), lambda cell: [user for user in users(cell) if is_alias(user)])
+            facts.dataset_feeds += [cell for cell in names if cell.role != Role.EXPRESSION]
         else:
             for cell in index.cells(site):
                 if cell.frame is not None and cell.frame.phase is not Phase.HOST:
@@ -73,6 +78,8 @@ class Repairer:
             case Lesson.MEETS_DEVICE:
                 self._lead_back(tensors, [birth for birth in others if birth.may_be_tensor])
                 facts.meetings.append(Meeting(cell.node, frame, [self._on_device(), *tensors], Bond.STRICT))
+            case Lesson.TRAINED:
+                self.demanded += tensors
             case Lesson.INDEXED:
                 facts.meetings.append(Meeting(cell.node, frame, [cell, *beside], Bond.INDEX))
                 self._reach_device([part for other in beside for part in parts(other) if part.may_be_tensor])

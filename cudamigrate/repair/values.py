@@ -64,11 +64,19 @@ class Values:
         self._project, self._index, self._evidence = project, index, evidence
         self._roots = set(evidence.root_modules())
         self._added: set[tuple[Cell, Held]] = set()
+        self._settled: dict[Site, list[int]] = {}
+        """How many values each cell of a site had when it was last looked at."""
+        self._aliases: dict[Cell, None] | None = None
+        """Where the tensors of the present site are known to come from."""
         self._boxes: set[tuple[Cell, Box]] = set()
 
     def fill(self, site: Site) -> bool:
         """Whether anything was added. A run does not tell contexts apart, so one that explains a value is enough."""
         cells, grew = self._index.cells(site), False
+        state = [len(cell.values) for cell in cells]
+        if self._settled.get(site) == state:
+            return False
+        self._settled[site], self._aliases = state, None
         for held in self._evidence.held[site]:
             pending = [cell for cell in [*filter(is_open, cells)] or cells if (cell, held) not in self._added]
             if pending and not self._is_explained(held, site, cells):
@@ -107,7 +115,9 @@ class Values:
         if not any(map(is_open, cells)) or held.born == site:
             return True
         births = self._index.placed(held.born)
-        aliases = closure(holding, lambda cell: filter(is_placed, cell.sources) if is_alias(cell) else ())
+        if self._aliases is None:
+            self._aliases = closure(holding, lambda cell: filter(is_placed, cell.sources) if is_alias(cell) else ())
+        aliases = self._aliases
         if "weight" in held.traits:
             return any(cell.marks & Mark.WEIGHT for cell in aliases)
         return any(birth in aliases for birth in births) or any(cell in self._project.facts.carried for cell in aliases)
@@ -191,9 +201,7 @@ class Values:
         for key, part in held.parts:
             inner = project.cell(None, cell.frame)
             self.add(inner, part, None)
-            project.copy(
-                inner, box.extra if key is None or (held.kind == "list" and _is_uniform(held)) else box.slot(key)
-            )
+            project.copy(inner, box.extra if key is None else box.slot(key))
 
     def _add_from_birth(self, cell: Cell, held: Held) -> None:
         project = self._project
@@ -202,8 +210,3 @@ class Values:
                 if birth is not cell and (isinstance(value, Loader) or value in (DISTRIBUTION, HOST_DISTRIBUTION)):
                     project.link(birth, cell)
                     project.add(cell, value)
-
-
-def _is_uniform(held: Held) -> bool:
-    """Whether a list looks like one that grows, rather than like the columns of a batch."""
-    return len({(part.kind, part.born) for _, part in held.parts}) == 1 and "loaded" not in held.parts[0][1].traits

@@ -27,6 +27,7 @@ class RunWitness:
     def __init__(self, code: Code, evidence: Evidence, repairs: Sequence[Repair] = ()) -> None:
         self._code, self._evidence, self._repairs = code, evidence, repairs
         self._tools: _Tools | None = None
+        self.files = {site.file for site in evidence.held}
 
     def _tools_for(self, project: Project) -> _Tools:
         if self._tools is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Protocol
 
 from cudamigrate.analysis.flow.frames import Frame
@@ -13,6 +14,10 @@ if TYPE_CHECKING:
 
 
 class Witness(Protocol):
+    @property
+    def files(self) -> Collection[str]:
+        """The files that ran. They are analysed together, whether or not an import joins them."""
+
     def observe(self, project: Project, node: ast.expr, frame: Frame, cell: Cell) -> Cell:
         """Called for each expression in each frame, before its values are known. Returns the cell to go on with."""
 

@@ -8,7 +8,7 @@ from typing import Any
 
 DEEPEST = 3
 _KEYED = 16
-_ENDS = 3
+_ENDS = 2
 
 
 def kind_of(kind: type) -> str | None:
@@ -17,15 +17,15 @@ def kind_of(kind: type) -> str | None:
     return "tuple" if issubclass(kind, tuple) else "dict" if issubclass(kind, dict) else None
 
 
-def sample(container: Any) -> list[tuple[int | str | None, Any]]:
-    """The items of a small container by key, or those at both ends of a large one."""
-    kind = type(container)
+def sample(container: Any, depth: int = 0) -> list[tuple[int | str | None, Any]]:
+    """The items of a small container by key, or those at both ends of a large one. Fewer, the deeper it lies."""
+    kind, most = type(container), _KEYED >> depth
     if issubclass(kind, dict):
-        items = list(islice(dict.items(container), 4 * _KEYED))
+        items = list(islice(dict.items(container), 4 * most))
         return [(key if type(key) is str else None, value) for key, value in items]
     base: Any = tuple if issubclass(kind, tuple) else list if issubclass(kind, list) else deque
     size = base.__len__(container)
-    if size <= _KEYED:
+    if size <= most:
         return [(position, base.__getitem__(container, position)) for position in range(size)]
     return [(None, base.__getitem__(container, position)) for position in range(-_ENDS, _ENDS)]
 

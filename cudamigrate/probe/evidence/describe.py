@@ -69,6 +69,17 @@ class Describer:
         file = self._project.name(path) if isinstance(path, str) else "" if cls.__module__ == "__main__" else None
         return None if file is None else Held(kind, cls.__name__, (file, 0, -1, -1, -1))  # type: ignore[arg-type]
 
+    def likeness(self, value: Any, kind: str, place: Place) -> object:
+        """Note a sighting. Values with the same likeness probably have the same description; None stands for none."""
+        if kind in ("tensor", "distribution", "loader"):
+            life = self._sighted(value, place)
+            if self.lineage is not None:
+                self.lineage.note_sharing(life, place)
+            return life.born
+        if kind == "module" and self.lineage is not None:
+            return self.lineage.life(value).born
+        return type(value)
+
     def describe(self, value: Any, place: Place | None, depth: int = 0) -> Held:
         """`place` is the expression that gave the value itself, rather than a container with it."""
         kind = self.kind(type(value))
@@ -83,7 +94,9 @@ class Describer:
         if kind == "object":
             return self._class(type(value), kind) or OTHER
         if kind in ("list", "tuple", "dict") and depth < containers.DEEPEST:
-            parts = ((key, self.describe(item, None, depth + 1)) for key, item in containers.sample(value))
+            parts = [(key, self.describe(item, None, depth + 1)) for key, item in containers.sample(value, depth)]
+            if kind == "list" and not any("loaded" in part.traits for _, part in parts):  # It is no batch's columns.
+                parts = [(None, part) for _, part in parts]
             return Held(kind, parts=tuple(dict.fromkeys(parts)))
         return Held(kind)
 
@@ -97,6 +110,8 @@ class Describer:
     def _tensor(self, tensor: Any, place: Place | None) -> Held:
         life = self._sighted(tensor, place)
         with sys.modules["torch"]._C.DisableTorchFunction():
+            if life.born == place and not life.parents and not life.loaded and _is_in_foreign_memory(tensor):
+                life.shown_at = life.shown_at or set()
             traits = {
                 "scalar": not tensor.dim(),
                 "integer": not (tensor.dtype.is_floating_point or tensor.dtype.is_complex),
@@ -140,6 +155,13 @@ class Describer:
                 return Held("function", code.co_name, defined, traits=("bound",) * (function is not value))
         owner = getattr(value, "__self__", None) if type(value) in (MethodType, BuiltinFunctionType) else None
         return Held("external", _public_name(value)) if owner is None or type(owner) is ModuleType else OTHER
+
+
+def _is_in_foreign_memory(tensor: Any) -> bool:
+    try:
+        return not tensor.untyped_storage().resizable()
+    except RuntimeError:  # A sparse tensor has no storage.
+        return False
 
 
 def _public_name(value: Any) -> str:

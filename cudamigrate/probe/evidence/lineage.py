@@ -23,12 +23,14 @@ from .sightings import Place, Stack
 _PROBE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _MOST_PARENTS = 8
 _READS_AN_ELEMENT = frozenset({"item", "__bool__", "__float__", "__int__", "__index__"})
+_EXPORTS = frozenset({"numpy", "__array__"})
+_NOTED = _READS_AN_ELEMENT | _EXPORTS | {"__setitem__"}
 
 
 class Life:
     """What is known of one tensor or module."""
 
-    __slots__ = ("born", "computed", "last", "loaded", "owned", "parents", "reference")
+    __slots__ = ("born", "computed", "last", "loaded", "owned", "parents", "reference", "shown_at")
 
     def __init__(self) -> None:
         self.born: Place | None = None
@@ -40,6 +42,8 @@ class Life:
         self.loaded = False
         self.owned = False
         """Whether a module has registered it, and so moves it."""
+        self.shown_at: set[Place] | None = None
+        """For a tensor whose memory is an array's too, the expressions that have given it."""
         self.reference: Any = None
 
 
@@ -51,7 +55,7 @@ def tensors_in(values: Iterable[Any], depth: int = 1) -> Iterator[Tensor]:
     for value in values:
         if issubclass(type(value), Tensor):
             yield value
-        elif depth and containers.kind_of(type(value)):
+        elif depth and issubclass(type(value), (tuple, list, dict)):
             yield from tensors_in(containers.items(value), depth - 1)
 
 
@@ -89,6 +93,13 @@ class Lineage(TorchFunctionMode):
             lives[key] = life
         return life
 
+    def note_sharing(self, life: Life, place: Place) -> None:
+        """One that lives on, and is used again, may be changed through the array in between."""
+        if life.shown_at is not None:
+            if place in life.shown_at:
+                self._tell("shared", site=life.born)
+            life.shown_at.add(place)
+
     def _registered(self, module: Any, name: str, member: Any) -> None:
         if member is not None:
             self.life(member).owned = True
@@ -110,9 +121,11 @@ class Lineage(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None) -> Any:
         result = func(*args, **kwargs) if kwargs else func(*args)
+        name = getattr(func, "__name__", "")
+        if not (name in _NOTED or isinstance(result, (Tensor, tuple, list))) or type(result) is torch.Size:
+            return result
         if sys._getframe(1).f_code.co_filename.startswith(_PROBE):
             return result
-        name = getattr(func, "__name__", "")
         operands = [self.life(tensor) for tensor in tensors_in((*args, *kwargs.values()) if kwargs else args)]
         if operands:
             self._note(name, args, operands)
@@ -123,9 +136,11 @@ class Lineage(TorchFunctionMode):
 
     @staticmethod
     def _derive(life: Life, operands: list[Life], is_alias: bool) -> None:
-        places = (place for operand in operands for place in ([operand.last] if operand.last else operand.parents))
-        life.parents = tuple(dict.fromkeys(places))[:_MOST_PARENTS]
-        life.computed = any(operand.computed or operand.owned for operand in operands)
+        places: tuple[Place, ...] = ()
+        for operand in operands:
+            places += (operand.last,) if operand.last else operand.parents
+            life.computed = life.computed or operand.computed or operand.owned
+        life.parents = tuple(dict.fromkeys(places))[:_MOST_PARENTS] if len(places) > 1 else places
         life.owned = is_alias and operands[0].owned
 
     def _note(self, name: str, args: Any, operands: list[Life]) -> None:
@@ -134,7 +149,9 @@ class Lineage(TorchFunctionMode):
             for operand in operands:
                 if operand.born is not None:
                     self._tell("fed", site=operand.born)
-        elif name in ("numpy", "__array__"):
+        elif name in _EXPORTS:
+            if name == "numpy" and not first.computed:
+                first.shown_at = first.shown_at or set()
             self._tell("crossed", site=self._stack.running(), operand=first.last)
         elif name in FILLS:
             self._tell("filled", site=self._stack.running(), operand=first.last, weight=first.owned)

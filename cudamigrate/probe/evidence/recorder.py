@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 from .describe import Describer
@@ -14,18 +14,27 @@ if TYPE_CHECKING:
     from ..boot import Probe
 
 _ALIKE_BY_TYPE = frozenset({"number", "text", "none", "other", "array", "object", "movable", "generator"})
-_WITH_A_LIFE = frozenset({"tensor", "module", "distribution", "loader"})
 _MOST_FORMS = 32
 """Of the values of one expression."""
+
+
+class _Spot:
+    """One expression."""
+
+    __slots__ = ("forms", "known_types", "visits")
+
+    def __init__(self) -> None:
+        self.forms: set[Held] = set()
+        self.known_types: set[type] = set()
+        """Those whose values are all alike, and have been told."""
+        self.visits: dict[object, int] = {}
 
 
 class Recorder:
     def __init__(self, probe: Probe) -> None:
         self._journal = probe.journal
         self._stack, self._describer = Stack(probe.project), Describer(probe.project)
-        self._known_types: defaultdict[Place, set[type]] = defaultdict(set)
-        self._forms: defaultdict[Place, set[Held]] = defaultdict(set)
-        self._visits = Counter[tuple[Place, type]]()
+        self._spots: defaultdict[Place, _Spot] = defaultdict(_Spot)
         self._told: set[object] = set()
 
     def follow_tensors(self, torch: Any) -> None:
@@ -41,22 +50,25 @@ class Recorder:
             self._journal.write(event, **fields)
 
     def seen(self, place: Place, value: Any) -> Any:
-        if type(value) not in self._known_types[place]:
+        spot = self._spots[place]
+        if type(value) not in spot.known_types:
             try:  # noqa: SIM105  (this runs for every tensor, and `suppress` is slow)
-                self._look(place, value)
+                self._look(place, spot, value)
             except Exception:  # A value that refuses a question is left out; that must not stop the program.
                 pass
         return value
 
-    def _look(self, place: Place, value: Any) -> None:
-        kind = self._describer.kind(type(value))
+    def _look(self, place: Place, spot: _Spot, value: Any) -> None:
+        describer = self._describer
+        kind = describer.kind(type(value))
         if kind in _ALIKE_BY_TYPE:
-            self._known_types[place].add(type(value))
-        elif kind not in _WITH_A_LIFE:
-            visits = self._visits[place, type(value)] = self._visits[place, type(value)] + 1
-            if not is_due(visits):
+            spot.known_types.add(type(value))
+        else:
+            like = describer.likeness(value, kind, place)
+            visits = spot.visits[like] = spot.visits.get(like, 0) + 1
+            if not is_due(visits) and like is not None:
                 return
-        held, forms = self._describer.describe(value, place), self._forms[place]
+        held, forms = describer.describe(value, place), spot.forms
         if held not in forms and (len(forms) < _MOST_FORMS or all(form.kind != held.kind for form in forms)):
             forms.add(held)
             self._journal.write("held", site=place, held=held)

@@ -18,7 +18,7 @@ Place = tuple[str, int, int, int, int]
 _WATCHED = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare, ast.IfExp)
 _ALSO_WATCHED = (ast.BoolOp, ast.Await, ast.Yield, ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.DictComp)
 _NEVER_RUN = ("annotation", "returns", "pattern", "type_params")
-_ALWAYS_LOOKED_AT, _THEN_EVERY = 24, 53
+_ALWAYS_LOOKED_AT, _THEN_EVERY = 12, 101
 
 
 def is_due(count: int) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
+from itertools import chain, count
 
 from cudamigrate.analysis.flow.graph import Cell, Value
 from cudamigrate.analysis.flow.values import Box
@@ -15,7 +15,7 @@ from cudamigrate.transforms.editing import shapes
 from cudamigrate.transforms.editing.editor import Uneditable
 from cudamigrate.transforms.work import Draft
 
-_NAMES = ("t", "k", "v", "u", "key", "item", "part", "name", "each", "inner", "entry", "value")
+_NAMES = {"key": ("k", "key", "name"), "dict": ("v", "value", "entry"), "list": ("t", "item", "part")}
 _DEEPEST = 3
 
 
@@ -26,9 +26,8 @@ def on_each_tensor(draft: Draft, cell: Cell, call: str, layer: int = 0) -> list[
     if len(_kinds(list(cell.values))) > 1 and not dotted_or_indexed(node):
         raise Uneditable("it does not always give the same kind of value")
     old = draft.file.code(node)
-    names = (name for name in _NAMES if not re.search(rf"\b{name}\b", f"{call} {old}"))
     is_atom = isinstance(node, ast.Name | ast.Attribute | ast.Call | ast.Subscript | ast.List | ast.ListComp | ast.Dict)
-    new = _rebuilt(old if is_atom else f"({old})", list(cell.values), call, draft, names, 0)
+    new = _rebuilt(old if is_atom else f"({old})", list(cell.values), call, draft, f"{call} {old}", 0)
     new = f"({new})" if len(_kinds(list(cell.values))) > 1 else new
     return draft.editor.wrap(node, shapes.replaced_by(new), layer)
 
@@ -42,13 +41,19 @@ def _kinds(values: list[Value]) -> set[str]:
     return set(map(kind, values))
 
 
-def _rebuilt(code: str, values: list[Value], call: str, draft: Draft, names: Iterator[str], depth: int) -> str:
+def _free_name(role: str, taken: str) -> str:
+    names = chain(_NAMES[role], (f"{_NAMES[role][0]}{number}" for number in count(2)))
+    return next(name for name in names if not re.search(rf"\b{name}\b", taken))
+
+
+def _rebuilt(code: str, values: list[Value], call: str, draft: Draft, taken: str, depth: int) -> str:
     kinds = _kinds(values)
     choices = [("tensor", f"{code}.{call}")] if "tensor" in kinds else []
     for kind in sorted(kinds & {"list", "tuple", "dict"}) if depth < _DEEPEST else ():
         boxes = [value for value in values if isinstance(value, Box) and value.kind == kind]
-        key, item = next(names, "k_") if kind == "dict" else "", next(names, "t_")
-        inner = _rebuilt(item, [value for box in boxes for value in box.items.values], call, draft, names, depth + 1)
+        key, item = _free_name("key", taken), _free_name("dict" if kind == "dict" else "list", taken)
+        held = [value for box in boxes for value in box.items.values]
+        inner = _rebuilt(item, held, call, draft, f"{taken} {key} {item}", depth + 1)
         forms = {
             "dict": f"{{{key}: {inner} for {key}, {item} in {code}.items()}}",
             "list": f"[{inner} for {item} in {code}]",
