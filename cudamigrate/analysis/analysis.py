@@ -14,7 +14,16 @@ from cudamigrate.analysis.flow.witness import Witness
 from cudamigrate.analysis.placement import host_work
 from cudamigrate.analysis.placement.borders import Borders
 from cudamigrate.analysis.placement.buffers import Buffers
-from cudamigrate.analysis.placement.decisions import ArrayMove, Cargo, Decisions, Device, ModelMove, Move, Undecided
+from cudamigrate.analysis.placement.decisions import (
+    ArrayMove,
+    Cargo,
+    Decisions,
+    Device,
+    ModelMove,
+    Move,
+    Redraw,
+    Undecided,
+)
 from cudamigrate.analysis.placement.devices import read_devices
 from cudamigrate.analysis.placement.family import Families
 from cudamigrate.analysis.placement.models import Models
@@ -22,6 +31,7 @@ from cudamigrate.analysis.placement.naming import Namer
 from cudamigrate.analysis.placement.placer import Placer
 from cudamigrate.analysis.placement.programs import programs_with
 from cudamigrate.analysis.placement.reach import aliased_from, calling, closure, is_placed, parts, sources
+from cudamigrate.analysis.placement.redraws import find_redraws
 from cudamigrate.analysis.placement.sites import Sites
 from cudamigrate.analysis.recurrent.remedies import Recurrent, Remedies
 from cudamigrate.analysis.syntax import dotted, line_of
@@ -61,6 +71,7 @@ class Analysis:
         self.placer.place(leaves)
         self.decisions = Decisions(undecided=self.placer.undecided)
         self._decide_models()
+        self._decide_redraws()
         self._decide_moves()
         self._decide_arrays()
         Borders(self.facts, self.placer, self.sites, self.porting, self.decisions)
@@ -121,6 +132,12 @@ class Analysis:
             elif root.module.copy_of is None:
                 reason = "this module stays on the host, and the device that the program chooses cannot be named here"
                 self.decisions.undecided.append(Undecided("move-model", file, root.node, reason, _NAME_THE_DEVICE))
+
+    def _decide_redraws(self) -> None:
+        for call, model in find_redraws(self.facts, self.models):
+            device = self.namer.name(call.node, call.frame)
+            if device is not None and model not in (device.code or ""):
+                self.decisions.redraws.append(Redraw(call, model, device))
 
     def _decide_moves(self) -> None:
         facts, decisions, placer = self.facts, self.decisions, self.placer

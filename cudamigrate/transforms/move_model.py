@@ -30,6 +30,12 @@ def run(work: Work) -> None:
             else:
                 draft.edits += draft.editor.after(move.after, f"{move.file.code(move.node)}.to({device})")
             draft.support += [edit for clash in clashes for edit in renaming(work, clash)]
+    for redraw in work.decisions.redraws:
+        file, reason = redraw.call.frame.file, "these weights are drawn on the host, so that a seed gives the same ones"
+        with work.change(file, redraw.call.node, reason) as draft:
+            statement = file.statement(redraw.call.node)
+            draft.edits += draft.editor.before(statement, f"{redraw.model}.cpu()")
+            draft.edits += draft.editor.after(statement, f"{redraw.model}.to({draft.device(redraw.device)})")
     for file in work.analysis.project.files:
         if (manager := manager_of(file)) and manager in layers.MANAGERS and _builds_modules(work, file.tree):
             work.note(file, file.tree, f"`{manager}` places this program's models, so they are left as they are")
@@ -56,7 +62,8 @@ RULE = Rule(
     summary="Move models, and losses with weights, to the device.",
     explanation="""\
 A module stays on the host until `.to(device)` is called on it. The move comes after its initial weights are drawn,
-so that a seed gives the same weights on any machine, and before its optimizer is built.
+so that a seed gives the same weights on any machine, and before its optimizer is built. A model whose weights
+are drawn again later goes back to the host for that.
 
 Children move with their parent. Layers that no parent registers (in a plain list, or built in `forward`) are moved
 one by one. A deep copy is moved only if it holds a recurrent layer, whose weights cuDNN wants in one block.

@@ -69,9 +69,12 @@ def _register(gate: Cell) -> None:
     gate.marks |= Mark.ON_DEVICE | Mark.WEIGHT
 
 
-def register(engine: Engine, cls: Class, name: str, value: Cell) -> None:
-    """`register_buffer` and `register_parameter`."""
+def register(engine: Engine, cls: Class, name: str, value: Cell, frame: Frame) -> None:
+    """`register_buffer` and `register_parameter`. Outside a constructor they may come after the module's move."""
     field = field_of(engine, cls, name)
+    if frame.phase is Phase.MAIN and frame.live:
+        engine.copy(value, field.late)
+        return
     engine.copy(value, field.early)
     _register(field.gate)
 

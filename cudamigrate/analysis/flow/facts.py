@@ -145,6 +145,8 @@ class Facts:
     legacy_wraps: list[Call] = field(default_factory=list)
     dataset_feeds: list[Cell] = field(default_factory=list)
     """Tensors that a loader reads."""
+    for_workers: list[Cell] = field(default_factory=list)
+    """The datasets of loaders that use worker processes or pinned memory."""
     fills: list[tuple[Cell, Call]] = field(default_factory=list)
     """Tensors filled in place with random numbers."""
     element_writes: list[tuple[Cell, Cell, ast.Subscript]] = field(default_factory=list)

@@ -64,6 +64,8 @@ def loader(engine: Engine, call: Call) -> None:
     dataset = call.argument(0, "dataset") or engine.unknown
     sample, batch = engine.cell(None, call.frame), engine.cell(None, call.frame)
     engine.add(call.result, Loader(dataset, batch))
+    if any(name in call.keywords and call.literal(-1, name) != 0 for name in ("num_workers", "pin_memory")):
+        engine.facts.for_workers.append(dataset)
 
     def arrives(value: Value) -> None:
         if isinstance(value, Instance) and value.cls is not None:

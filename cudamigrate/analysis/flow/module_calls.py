@@ -149,7 +149,7 @@ def inherited(engine: Engine, module: Instance, name: str, call: Call) -> bool:
     elif name in ("register_buffer", "register_parameter"):
         value, key = call.argument(1, "tensor", "param"), call.literal(0, "name")
         if module.cls is not None and value is not None:
-            attributes.register(engine, module.cls, key if isinstance(key, str) else "*", value)
+            attributes.register(engine, module.cls, key if isinstance(key, str) else "*", value, frame)
     elif name in ("add_module", "register_module") and module.cls is not None:
         key = call.literal(0, "name")
         if value := call.argument(1, "module"):

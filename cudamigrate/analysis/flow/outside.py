@@ -167,6 +167,19 @@ def _save(engine: Engine, call: Call) -> None:
         engine.watch(saved, lambda v: engine.add(engine.pickled, v) if isinstance(v, Instance) else None)
 
 
+def _unpickle(engine: Engine, call: Call) -> None:
+    engine.add(call.result, UNKNOWN)
+    engine.copy(engine.pickled, call.result)
+
+
+def _field(engine: Engine, call: Call) -> None:
+    """The default of a dataclass's field."""
+    if default := call.keywords.get("default"):
+        engine.copy(default, call.result)
+    if factory := call.keywords.get("default_factory"):
+        engine.call(factory, call.inner([], call.result))
+
+
 def _backward(engine: Engine, call: Call) -> None:
     if call.args:
         engine.each_part(call.args[0], lambda part: engine.facts.backwards.append((part, call)))
@@ -281,7 +294,9 @@ _FUNCTIONS: dict[str, Callable[[Engine, Call], None]] = {
     "torch.Generator": _generator,
     "torch.manual_seed": lambda engine, call: engine.add(call.result, HOST_GENERATOR),
     "torch.load": _load,
-    "torch.save": _save,
+    **dict.fromkeys(("torch.save", "pickle.dump", "pickle.dumps"), _save),
+    **dict.fromkeys(("pickle.load", "pickle.loads"), _unpickle),
+    "dataclasses.field": _field,
     "torch.autograd.grad": tensor_calls.gradients,
     "torch.autograd.backward": _backward,
     "torch.nn.utils.clip_grad_norm_": _clip,

@@ -73,6 +73,15 @@ class ModelMove:
 
 
 @dataclass(frozen=True)
+class Redraw:
+    """A statement draws the weights of a model that is on the device by then."""
+
+    call: Call
+    model: str
+    device: Device
+
+
+@dataclass(frozen=True)
 class ArrayMove:
     file: File
     node: ast.expr
@@ -93,6 +102,7 @@ class Decisions:
     moves: list[Move] = field(default_factory=list)
     host_copies: list[HostCopy] = field(default_factory=list)
     model_moves: list[ModelMove] = field(default_factory=list)
+    redraws: list[Redraw] = field(default_factory=list)
     array_moves: list[ArrayMove] = field(default_factory=list)
     buffers: list[Field] = field(default_factory=list)
     legacy_casts: list[tuple[Call, str]] = field(default_factory=list)

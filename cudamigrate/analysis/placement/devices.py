@@ -181,6 +181,8 @@ def _variable_of(name: DeviceName) -> str | None:
         holder, parent = parent, file.parent(parent)
     if isinstance(parent, ast.Assign | ast.AnnAssign):
         return dotted(parent.targets[0] if isinstance(parent, ast.Assign) else parent.target)
+    if isinstance(parent, ast.Dict) and holder in parent.values:
+        return str(getattr(parent.keys[parent.values.index(holder)], "value", "")) or None
     if isinstance(parent, ast.arguments):
         pairs = [*zip(reversed(parent.args), reversed(parent.defaults), strict=False)]
         pairs += [(a, d) for a, d in zip(parent.kwonlyargs, parent.kw_defaults, strict=True) if d is not None]

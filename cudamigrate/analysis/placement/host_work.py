@@ -8,8 +8,9 @@ from collections.abc import Container, Iterable, Iterator
 from cudamigrate.analysis.api import tensors
 from cudamigrate.analysis.flow.facts import Bond, Border, Meeting
 from cudamigrate.analysis.flow.frames import Call, Frame, Phase
-from cudamigrate.analysis.flow.graph import HOST_GENERATOR, NUMBER, PARAMETER, TENSOR, Cell, Mark, Role
+from cudamigrate.analysis.flow.graph import HOST_GENERATOR, NUMBER, PARAMETER, TENSOR, Cell, Mark, Role, Value
 from cudamigrate.analysis.flow.project import Project
+from cudamigrate.analysis.flow.values import Box, Instance
 from cudamigrate.analysis.placement.reach import aliased_from, always, closure, is_placed, sources, users
 from cudamigrate.analysis.syntax import dotted, line_of
 
@@ -44,6 +45,7 @@ def complete(project: Project, cells: list[Cell]) -> None:
             _run_on_host(project, call.args, call.result, call.frame, "a distribution made of plain numbers")
     _integer_products(project, cells)
     _parameters_under_other_names(project)
+    _results_for_workers(project, cells)
     facts.meetings[:] = [m for m in facts.meetings if m.result is None or not m.result.marks & Mark.BORN]
     for module, call in facts.handed_over:
         given = [cell for cell in (*call.args, *call.keywords.values()) if cell.may_be_tensor]
@@ -64,6 +66,25 @@ def _parameters_under_other_names(project: Project) -> None:
     for cell in closure(registered, lambda c: [] if c.marks & Mark.ON_DEVICE else same_object(c.copies)):
         if cell.frame is not None and cell.frame.phase is Phase.MAIN and cell.holds_only(TENSOR, PARAMETER):
             cell.marks |= Mark.ON_DEVICE | Mark.WEIGHT
+
+
+def _results_for_workers(project: Project, cells: list[Cell]) -> None:
+    """What a model has computed goes back to the host where a dataset for worker processes is made of it."""
+    made = closure(project.facts.for_workers, lambda cell: [s for s in cell.sources if not is_placed(s)])
+    calls = [call for cell in made if cell.frame for call in cell.frame.calls if call.result is cell]
+    given = [(cell, call) for call in calls for cell in (*call.args, *call.keywords.values()) if cell.is_tensor]
+    computed = closure((cell for cell in cells if cell.marks & Mark.ON_DEVICE), users) if given else {}
+    for cell, call in given:
+        if cell in computed and any(map(_is_dataset, call.result.values)):
+            project.border(cell, call.frame, "a dataset that workers read")
+            for user in cell.users:
+                del user.sources[cell]
+                user.marks |= Mark.BORN
+            cell.users.clear()
+
+
+def _is_dataset(value: Value) -> bool:
+    return isinstance(value, Instance) or (isinstance(value, Box) and value.kind == "dataset")
 
 
 def _converts_itself(call: Call) -> bool:
