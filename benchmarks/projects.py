@@ -3,6 +3,9 @@
     python benchmarks/projects.py corpus
     python benchmarks/projects.py projects.jsonl --trees FOLDER --python ENV/bin/python
 
+With --apply-verify, the same table shows what `apply --verify` makes of each program. That runs first and is timed
+in full. The plan from the source alone then shares its runs, and has no time of its own.
+
 A manifest has a JSON object on each line, with `id`, `argv` (what follows `python`), and optionally `cwd` and
 `gpu_args`. FOLDER holds one tree for each id. The trees are not written to.
 """
@@ -20,14 +23,16 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from cudamigrate.errors import UsageError
+from cudamigrate.plan import Plan
 from cudamigrate.probe.config import VARIABLE, Config
-from cudamigrate.project import plan_project
+from cudamigrate.project import open_project, plan_project
+from cudamigrate.repair.migration import Migration
 from cudamigrate.reports.terminal import Paint
 from cudamigrate.verification.payoff import reached_gpu
 from cudamigrate.verification.process import Launch, Launcher, Process, launch_process
 from cudamigrate.verification.text import render_text
 from cudamigrate.verification.trial import ended_alike
-from cudamigrate.verify import Options, Tree, Verifier
+from cudamigrate.verify import Options, Tree, Verdict, Verifier
 
 CORPUS_SWITCHES = {"seed-cuda-attribute": ("--cuda",)}
 OTHER_KERNELS = {"ATEN_CPU_CAPABILITY": "default", "MKL_CBWR": "COMPATIBLE"}
@@ -61,6 +66,9 @@ class Row:
     loss_tolerance: float | None = None
     reason: str = ""
     report: str = ""
+    changes_from_runs: int = 0
+    with_runs: "Row | None" = None
+    """What `apply --verify` makes of the program."""
 
 
 def load_programs(source: Path, trees: Path | None, patterns: Sequence[str] = ()) -> list[Program]:
@@ -122,21 +130,44 @@ def measure(
         started = time.monotonic()
         plan = plan_project(program.root, alone=True)
         with program.verifier(python, options, launcher=launcher) as verifier:
-            migrated = verifier.original.with_files(plan.render())
-            verdict = verifier.verify(migrated)
+            verdict = verifier.verify(plan.render())
             seconds = time.monotonic() - started
             default_device = try_default_device(verifier) if baseline else None
     except Exception as error:  # A crash on one program is a result too.
         return Row(program.id, "error", reason=f"{type(error).__name__}: {error}")
+    return replace(_row(program, plan, verdict, seconds), default_device=default_device)
+
+
+def measure_with_runs(
+    program: Program, python: str, options: Options, baseline: bool = False, launcher: Launcher = launch_process
+) -> Row:
+    try:
+        started = time.monotonic()
+        project = open_project(program.root, alone=True)
+        with program.verifier(python, options, launcher=launcher) as verifier:
+            migration = Migration(project, [verifier])
+            outcome = migration.run()
+            with_runs = _row(program, outcome.plan, outcome.verdicts[0], time.monotonic() - started)
+            static = migration.verify(project.plan())
+            default_device = try_default_device(verifier) if baseline else None
+    except Exception as error:
+        row = measure(program, python, options, baseline, launcher)
+        return replace(row, with_runs=Row(program.id, "error", reason=f"{type(error).__name__}: {error}"))
+    row = _row(program, static.plan, static.verdicts[0], None)
+    return replace(row, default_device=default_device, with_runs=with_runs)
+
+
+def _row(program: Program, plan: Plan, verdict: Verdict, seconds: float | None) -> Row:
+    original = Tree(plan.root)
     return Row(
         program.id,
         verdict.outcome,
         changed_on_cpu=None if verdict.same_on_cpu is None else not verdict.same_on_cpu,
-        lines_added=lines_added(verifier.original, migrated),
+        lines_added=lines_added(original, original.with_files(plan.render())),
         transfers=verdict.payoff.transfers if verdict.payoff and verdict.payoff.per_step else None,
         seconds=seconds,
         findings=len(plan.findings),
-        default_device=default_device,
+        changes_from_runs=sum(change.basis == "run" for change in plan.changes),
         gpu=verdict.gpu,
         loss_deviation=verdict.agreement and verdict.agreement.largest_deviation,
         loss_tolerance=verdict.agreement and verdict.agreement.tolerances[verdict.on_gpu.losses - 1],
@@ -158,6 +189,14 @@ COLUMNS: dict[str, Callable[[Row], str]] = {
     "seconds": lambda row: _number(row.seconds),
     "set_default_device": lambda row: row.default_device or "-",
 }
+RUN_COLUMNS: dict[str, Callable[[Row], str]] = {
+    "apply --verify": COLUMNS["verdict     "],
+    "changed on CPU": COLUMNS["changed on CPU"],
+    "lines added": COLUMNS["lines added"],
+    "changes from runs": lambda row: _number(row.changes_from_runs),
+    "transfers a step": COLUMNS["transfers a step"],
+    "seconds": COLUMNS["seconds"],
+}
 
 
 def summary(rows: Sequence[Row]) -> str:
@@ -168,10 +207,13 @@ def summary(rows: Sequence[Row]) -> str:
     text = (
         f"{sum(row.verdict == 'verified' for row in rows)} of {len(rows)} verified, "
         f"{sum(bool(row.changed_on_cpu) for row in rows)} changed on the CPU. Medians: {median('lines_added')} lines "
-        f"added, {median('transfers')} transfers a step, {median('seconds')} s."
+        f"added, {median('transfers')} transfers a step"
     )
+    text += "." if median("seconds") == "-" else f", {median('seconds')} s."
     if any(row.default_device for row in rows):
         text += f" With set_default_device, {sum(row.default_device == 'runs' for row in rows)} run."
+    if with_runs := [row.with_runs for row in rows if row.with_runs]:
+        text += f"\nWith apply --verify: {summary(with_runs)}"
     return text
 
 
@@ -188,6 +230,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add_common_arguments(parser)
     parser.add_argument("--baseline", action="store_true", help='add a column for set_default_device("cuda")')
+    parser.add_argument("--apply-verify", action="store_true", help="add columns for `apply --verify`")
     parser.add_argument("--other-kernels", action="store_true", help="let the emulated GPU round differently (x86)")
     parser.add_argument("--why", action="count", default=0, help="say why a program is not verified; twice, in full")
     parser.add_argument(
@@ -202,20 +245,26 @@ def main() -> int:
     except UsageError as error:
         parser.error(str(error))
     options = Options(args.gpu, timeout=args.timeout, original_on_gpu=not args.quick, jobs=1 if args.jobs > 1 else None)
-    columns = {title: cell for title, cell in COLUMNS.items() if args.baseline or title != "set_default_device"}
+    hidden = ["set_default_device"] * (not args.baseline) + ["seconds"] * args.apply_verify
+    columns = [(title, cell) for title, cell in COLUMNS.items() if title not in hidden]
+    if args.apply_verify:
+        columns += [(title, lambda row, cell=cell: cell(row.with_runs)) for title, cell in RUN_COLUMNS.items()]
+    titles = [title for title, _ in columns]
+    take = measure_with_runs if args.apply_verify else measure
     width = max(len("program"), *(len(program.id) for program in programs))
-    print(f"| {'program':<{width}} | {' | '.join(columns)} |")
-    print(f"|{'|'.join('-' * (size + 2) for size in (width, *map(len, columns)))}|", flush=True)
+    print(f"| {'program':<{width}} | {' | '.join(titles)} |")
+    print(f"|{'|'.join('-' * (size + 2) for size in (width, *map(len, titles)))}|", flush=True)
     launcher = launch_with_other_kernels if args.other_kernels else launch_process
     rows = []
     with ThreadPoolExecutor(args.jobs) as pool:
         run = pool.map if args.jobs > 1 else map
-        for row in run(lambda program: measure(program, args.python, options, args.baseline, launcher), programs):
+        for row in run(lambda program: take(program, args.python, options, args.baseline, launcher), programs):
             rows.append(row)
-            cells = (cell(row).ljust(len(title)) for title, cell in columns.items())
+            cells = (cell(row).ljust(len(title)) for title, cell in columns)
             print(f"| {row.id:<{width}} | {' | '.join(cells)} |", flush=True)
-            if args.why and row.reason:
-                print(row.report if args.why > 1 and row.report else f"    {row.reason[:300]}", flush=True)
+            for one in (one for one in (row, row.with_runs) if args.why and one and one.reason):
+                label = "" if one is row else "apply --verify: "
+                print(one.report if args.why > 1 and one.report else f"    {label}{one.reason[:300]}", flush=True)
     print(f"\n{summary(rows)}")
     if args.json:
         args.json.write_text(json.dumps([asdict(row) for row in rows], indent=2) + "\n")

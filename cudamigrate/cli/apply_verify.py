@@ -53,12 +53,12 @@ def apply_verified(
             with status.start():
                 outcome = migration.run()
             if interactive and outcome.is_verified:
-                (accepted,) = review_report(Report((outcome.plan,))).plans
-                with status.start():
-                    outcome = migration.verify(accepted) if accepted.changes else replace(outcome, plan=accepted)
-                if not accepted.changes:
-                    deliver(Report((accepted,)), dry_run=dry_run, suggest_verify=False)
+                review = review_report(Report((outcome.plan,)))
+                if outcome.plan.changes and not review.plans[0].changes:
+                    deliver(review, dry_run=dry_run, suggest_verify=False)
                     return 0
+                with status.start():  # What was skipped or edited makes it another migration.
+                    outcome = migration.verify(review.plans[0])
         _conclude(outcome, dry_run)
     return outcome.exit_status
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cudamigrate.plan import Change, Plan
+from cudamigrate.probe.events import Site
 from cudamigrate.repair.faults import TRAILS, Refusal, refusals
 from cudamigrate.repair.positions import Positions
 from cudamigrate.repair.syntax import Code
@@ -30,6 +31,8 @@ class Attempt:
     """Whether a run ended otherwise than the original's."""
     suspects: tuple[Change, ...]
     """The changes on the lines at which it did."""
+    errors: tuple[Site, ...]
+    """Those lines, in the original."""
     on_gpu: bool
     share: float
     """Of the work, on the GPU."""
@@ -84,6 +87,7 @@ class Emulation:
             tuple(faults.values()),
             bool(crashed),
             tuple(suspects),
+            tuple(positions.original(site) for record in crashed if record.error for site in record.error.stack[:1]),
             on_gpu=all(reached_gpu(record) for record in records if record.losses or record.outputs),
             share=sum(map(gpu_share, records)) / len(records),
             waits=waits.total(),

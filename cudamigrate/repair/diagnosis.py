@@ -39,6 +39,12 @@ class Diagnosis:
         last_uses = {birth: site for site, birth in self._evidence.free_leaves()}
         yield [Repair(Lesson.TRAINED, site) for site in last_uses.values()]
 
+    def for_error(self, line: Site) -> Options:
+        """Unchanged code that fails without a fault asks where a tensor is, as `isinstance(x, FloatTensor)` does."""
+        operands = self._tensors(self._code.operands(line))
+        yield [Repair(Lesson.STAYS_ON_HOST, site) for site in operands]
+        yield [Repair(Lesson.NEEDS_HOST, site) for site in operands]
+
     def _tensors(self, sites: Iterable[Site]) -> list[Site]:
         return [site for site in sites if self._evidence.is_tensor(site)]
 

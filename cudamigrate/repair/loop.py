@@ -46,7 +46,7 @@ class Loop:
         attempts = [self._emulation.attempt(plan)]
         while not attempts[-1].is_sound and len(attempts) <= MOST_ROUNDS:
             last = attempts[-1]
-            better = self._without_suspects(last) or self._past_faults(last) or self._onto_gpu(last)
+            better = self._past_faults(last) or self._without_suspects(last) or self._past_the_rest(last)
             if better is None:
                 break
             self._progress(f"repair {len(attempts)}: running again after {count(len(last.faults), 'fault')}")
@@ -69,7 +69,7 @@ class Loop:
             return None
         self._dropped += attempt.suspects
         self._repairs["harm"] = [Repair(Lesson.HARMFUL_MOVE, Site(one.file, one.line)) for one in self._dropped]
-        return self._past_faults(attempt) or self.plan()
+        return self.plan()
 
     def _past_faults(self, attempt: Attempt) -> Plan | None:
         plan, faults = attempt.plan, list(attempt.faults)
@@ -93,8 +93,12 @@ class Loop:
         near = (site for site in sites if site.file in files)
         return any((site.file, line) in lines for site in near for line in self._code.statement_lines(site))
 
-    def _onto_gpu(self, attempt: Attempt) -> Plan | None:
-        while not attempt.on_gpu and self._learn("on the host", self._diagnosis.for_staying_on_host()):
-            if fingerprint(plan := self.plan()) != fingerprint(attempt.plan):
-                return plan
+    def _past_the_rest(self, attempt: Attempt) -> Plan | None:
+        troubles: dict[object, Options] = {line: self._diagnosis.for_error(line) for line in attempt.errors}
+        if not attempt.on_gpu and not attempt.crashed:
+            troubles["on the host"] = self._diagnosis.for_staying_on_host()
+        for key, options in troubles.items():
+            while self._learn(key, options):
+                if fingerprint(plan := self.plan()) != fingerprint(attempt.plan):
+                    return plan
         return None
