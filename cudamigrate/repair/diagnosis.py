@@ -68,6 +68,8 @@ class Diagnosis:
                 uses = operands or self._tensors(stray.recent)[:1] or list(filter(None, [birth]))
                 first += [Repair(Lesson.MEETS_DEVICE, site, birth) for site in uses]
         yield first
+        makers = [site for stray in strays for birth in stray.made[:1] for site in self._code.parameters(birth)]
+        yield [Repair(Lesson.NAMES_THE_HOST, site) for site in self._tensors(makers) if site in fault.on_host]
         for depth in range(min(len(fault.stack), _LAST_RESORTS)):
             uses = [site for stray in strays for site in self._operands(fault, stray, depth)]
             yield [Repair(Lesson.MOVE_HERE, site) for site in uses]
@@ -79,7 +81,9 @@ class Diagnosis:
     def _border(self, fault: Refusal) -> Options:
         evidence, site = self._evidence, fault.stack[0]
         operands = [operand for stray in fault.strays for operand in self._operands(fault, stray)]
-        operands = list(dict.fromkeys(operands)) or self._operands(fault)
+        if fault.kind == "numpy" or not operands:  # What converts one operand will convert the next.
+            operands += self._operands(fault)
+        operands = list(dict.fromkeys(operands))
         node, everything = self._code.node(site), self._code.operands(site)
         arrays = [operand for operand in everything if evidence.kinds(operand) == {"array"}]
         is_arithmetic = isinstance(node, ast.BinOp | ast.Compare | ast.AugAssign)

@@ -52,6 +52,11 @@ class Evidence:
     by_element: dict[Site, None] = field(default_factory=dict)
     """The tensors, none computed by the model, that were often read or written one element at a time."""
 
+    repeated: dict[Site, bool] = field(default_factory=dict)
+    """The expressions that made several equal tensors, and whether they never made another."""
+    written: set[Site] = field(default_factory=set)
+    """The births of the tensors that were changed in place."""
+
     def add(self, record: Record) -> None:
         touches = Counter[Site]()
         for event in record.other_events:
@@ -72,6 +77,10 @@ class Evidence:
                     self.crossings[Use(site, site_of(event["operand"]))] = None
                 case "filled":
                     self.fills[Use(site, site_of(event["operand"]), event["weight"])] = None
+                case "constant" | "varies" as verdict:
+                    self.repeated[site] = self.repeated.get(site, True) and verdict == "constant"
+                case "written":
+                    self.written.add(site)
                 case "touched":
                     touches[site] = max(touches[site], event["count"])
         steps = len(record.losses) or len(record.outputs)
@@ -87,6 +96,11 @@ class Evidence:
     def tensors(self, site: Site) -> list[Held]:
         """Those that an expression gave, or had in a container."""
         return [part for held in self.held.get(site, ()) for part in held.everything() if part.kind == "tensor"]
+
+    def constants(self) -> list[Site]:
+        """The expressions that made the same tensor again and again, and nothing wrote to it."""
+        steady = (site for site, always in self.repeated.items() if always)
+        return [site for site in steady if self.written.isdisjoint(held.born for held in self.held[site])]
 
     def everything(self) -> Iterator[Held]:
         return (part for forms in self.held.values() for held in forms for part in held.everything())

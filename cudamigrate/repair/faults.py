@@ -34,13 +34,16 @@ class Refusal:
     stack: tuple[Site, ...]
     strays: tuple[Stray, ...]
     on_gpu: frozenset[Site]
-    """The expressions near it that gave tensors on the GPU."""
+    """Those of its operands that gave tensors on the GPU."""
+    on_host: frozenset[Site]
+    """The expressions and parameters, in the files that made its strays, that gave tensors on the host."""
 
     @property
     def key(self) -> object:
         """The same in another run, if that has the same fault."""
-        is_on_host = self.kind == "mixed" or self.kind.startswith("rnn")  # Other strays' births change with the plan.
-        return self.kind, self.stack[:1], tuple(stray.made[:2] for stray in self.strays if is_on_host)
+        if self.kind == "mixed" or self.kind.startswith("rnn"):
+            return self.kind, self.stack[:1], tuple(stray.made[:2] for stray in self.strays)
+        return self.kind, self.stack[:1], self.on_gpu  # Where a tensor reached the GPU changes with the plan.
 
 
 def refusals(record: Record, positions: Positions, code: Code) -> list[Refusal]:
@@ -50,7 +53,7 @@ def refusals(record: Record, positions: Positions, code: Code) -> list[Refusal]:
         refusal = _translate(fault, details.get(fault), positions, code)
         first = found.setdefault(refusal.key, refusal)
         strays = {stray.made[:2]: stray for stray in (*first.strays, *refusal.strays)}
-        found[refusal.key] = replace(first, strays=tuple(strays.values()), on_gpu=first.on_gpu | refusal.on_gpu)
+        found[refusal.key] = replace(first, strays=tuple(strays.values()))
     return list(found.values())
 
 
@@ -65,5 +68,7 @@ def _translate(fault: Fault, details: Event | None, positions: Positions, code: 
         module = site_of(details["modules"][number]) if details else None
         trail = tuple(dict.fromkeys(site for site, _ in passages))
         strays.append(Stray(frames(made), trail, tuple(dict.fromkeys(recent)), module and positions.original(module)))
-    on_gpu = frozenset(positions.original(Site(*site)) for site in (details["on_gpu"] if details else ()))
-    return Refusal(fault.kind, fault.operation, fault.message, frames(fault.stack), tuple(strays), on_gpu)
+    stack, sides = frames(fault.stack), details or {"on_gpu": (), "on_host": ()}
+    on_gpu, on_host = (frozenset(positions.original(Site(*at)) for at in sides[side]) for side in ("on_gpu", "on_host"))
+    operands = on_gpu.intersection(code.operands(stack[0]) if stack else ())
+    return Refusal(fault.kind, fault.operation, fault.message, stack, tuple(strays), operands, on_host)

@@ -15,7 +15,7 @@ from cudamigrate.reports.terminal import count
 MOST_ROUNDS = 8
 _MOST_DRAFTS = 6
 """In one round. Drafting costs far less than a run, so a repair that leads to no edit is passed over at once."""
-_FACTS = (Lesson.MEETS_DEVICE, Lesson.INDEXED, Lesson.MOVE_MODULE, Lesson.STAYS_ON_HOST)
+_FACTS = (Lesson.MEETS_DEVICE, Lesson.INDEXED, Lesson.NAMES_THE_HOST, Lesson.MOVE_MODULE, Lesson.STAYS_ON_HOST)
 
 
 class Loop:

@@ -96,8 +96,9 @@ class Migration:
         return ended_alike(baseline.record, record)
 
     def _thrifty(self, loop: Loop, plan: Plan) -> Plan:
-        """The plan that keeps on the host what is handled element by element."""
+        """The plan that keeps on the host what is handled element by element, and uploads each constant once."""
         repairs = [Repair(Lesson.STAYS_ON_HOST, site) for site in self._evidence.by_element]
+        repairs += [Repair(Lesson.CONSTANT, site) for site in self._evidence.constants()]
         return loop.plan(repairs) if repairs else plan
 
     def _choose(self, attempts: list[Attempt]) -> Outcome:

@@ -1,5 +1,6 @@
 """What a fault teaches, as facts for the analysis. Sites are those of the original."""
 
+import ast
 from dataclasses import dataclass
 from enum import Enum
 
@@ -13,6 +14,7 @@ from cudamigrate.probe.events import Site
 from cudamigrate.probe.evidence.held import Held
 from cudamigrate.repair.evidence import CONTAINERS, Evidence
 from cudamigrate.repair.index import Index
+from cudamigrate.repair.syntax import site_at
 from cudamigrate.repair.values import new_module, weight
 
 
@@ -21,6 +23,7 @@ class Lesson(Enum):
     TRAINED = "the tensor of `site` is trained, in a program that stayed on the host"
     INDEXED = "`site` is indexed by `other`, which is on the device"
     MOVE_HERE = "the tensor of `site` must be on the device from there on"
+    NAMES_THE_HOST = "the parameter at `site` was on the host, so it cannot name the device"
     MOVE_MODULE = "the module of `site` stayed on the host"
     NEEDS_HOST = "the tensors of `site` go to code that takes no others"
     COPY_HERE = "the tensors of `site` must be on the host from there on, whatever container they are in"
@@ -28,6 +31,7 @@ class Lesson(Enum):
     MEETS_ARRAY = "the tensor of `site` is combined with the array of `other`"
     STAYS_ON_HOST = "the tensors of `site` must not be moved before they get there"
     SHARES_MEMORY = "the tensor made at `site` may change through an array, so each use needs a fresh copy"
+    CONSTANT = "`site` makes the same tensor in every step"
     STRIDED_STATE = "`site` is a recurrent layer's state, and not contiguous"
     EVAL_FORWARD = "the forward at `site` ran in eval mode and was differentiated"
     SECOND_DERIVATIVE = "the forward at `site` was differentiated twice"
@@ -55,6 +59,11 @@ class Repairer:
             facts.refused_forwards.update(dict.fromkeys(index.calls(site)[:1], lesson is Lesson.SECOND_DERIVATIVE))
         elif lesson is Lesson.STAYS_ON_HOST:
             facts.dataset_feeds += index.placed(site)
+        elif lesson is Lesson.CONSTANT:
+            self._add_constant(site)
+        elif lesson is Lesson.NAMES_THE_HOST:
+            for cell in index.placed(site):
+                cell.marks |= Mark.BORN
         elif lesson is Lesson.SHARES_MEMORY:
             names = closure(index.placed(site), lambda cell: [user for user in users(cell) if is_alias(user)])
             facts.dataset_feeds += [cell for cell in names if cell.role != Role.EXPRESSION]
@@ -89,6 +98,8 @@ class Repairer:
             case Lesson.MOVE_HERE:
                 cell.marks = cell.marks & ~(Mark.ON_DEVICE | Mark.PINNED | Mark.SCALAR) | Mark.BORN
                 self.demanded += tensors
+                for bound in (source for source in cell.sources if source.role == Role.PARAMETER):
+                    bound.marks |= Mark.BORN  # Or it might be taken to name the device.
             case Lesson.NEEDS_HOST:
                 self._reach_device(tensors)
                 facts.borders.append(Border(cell, frame, "the code that it goes to"))
@@ -110,6 +121,23 @@ class Repairer:
                 self._reach_device(tensors)
                 facts.recurrent_states += tensors
                 cell.marks |= Mark.STRIDED
+
+    def _add_constant(self, site: Site) -> None:
+        """Only if all that it calls is PyTorch's or NumPy's, since other code may do more than give a value."""
+        for cell in self._index.cells(site)[:1]:
+            assert cell.node is not None
+            nodes = [(node, site_at(site.file, node)) for node in ast.walk(cell.node) if isinstance(node, ast.expr)]
+            calls = [node.func for node, _ in nodes if isinstance(node, ast.Call)]
+            if cell.role == Role.EXPRESSION and all(self._is_pure(site.file, callee) for callee in calls):
+                names = (at for node, at in nodes if isinstance(node, ast.Name))
+                self._facts.constants[cell] = [read for at in names for read in self._index.cells(at)]
+
+    def _is_pure(self, file: str, callee: ast.expr) -> bool:
+        evidence = self._evidence
+        if isinstance(callee, ast.Attribute) and evidence.kinds(site_at(file, callee.value)) in ({"tensor"}, {"array"}):
+            return not callee.attr.endswith("_")
+        names = [held.name if held.kind == "external" else "" for held in evidence.held.get(site_at(file, callee), ())]
+        return bool(names) and all(name.startswith(("torch.", "numpy.")) and "rand" not in name for name in names)
 
     def _trust(self, cell: Cell, site: Site) -> list[Cell]:
         """At a fault, what the run saw outweighs what the source allows. Returns the cells with its tensors."""

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator, Mapping
 
-from cudamigrate.analysis.syntax import Syntax, span
+from cudamigrate.analysis.syntax import FUNCTIONS, Syntax, span
 from cudamigrate.probe.events import Site
 from cudamigrate.sources.source import Source
 
@@ -58,6 +58,13 @@ class Code:
         if isinstance(getattr(node, "ctx", None), ast.Store) and isinstance(s := known[0].statement(node), ast.Assign):
             found.append(s.value)
         return [site_at(site.file, operand) for operand in found]
+
+    def parameters(self, site: Site) -> list[Site]:
+        """Those of the function around a position."""
+        node, known = self.node(site), self._file(site.file)
+        around = known[0].ancestors(node) if node and known else ()
+        function = next((outer for outer in around if isinstance(outer, FUNCTIONS)), None)
+        return [site_at(site.file, p) for p in ast.walk(function.args) if isinstance(p, ast.arg)] if function else []
 
     def calls(self, site: Site) -> list[Site]:
         """The call at a position or, where Python gave only a line, those of its statement."""

@@ -2,6 +2,7 @@
 
 from cudamigrate.analysis.placement.decisions import Cargo, Move
 from cudamigrate.analysis.syntax import line_of
+from cudamigrate.transforms.editing.hoisting import hoist_constants
 from cudamigrate.transforms.editing.moves import write_moves
 from cudamigrate.transforms.rule import Rule
 from cudamigrate.transforms.work import Work
@@ -9,6 +10,7 @@ from cudamigrate.transforms.work import Work
 
 def run(work: Work) -> None:
     write_moves(work, [move for move in work.decisions.moves if move.cargo is Cargo.TENSOR], _reason)
+    hoist_constants(work)
 
 
 def _reason(move: Move) -> str:

@@ -142,6 +142,25 @@ def test_a_tensor_that_is_handled_element_by_element_stays_on_the_host(repaired)
     assert "model(board.to(device))" in text
 
 
+def test_a_constant_is_uploaded_once_unless_something_could_change_it(repaired):
+    text = repaired("""
+        data, noise = np.ones((6, 4), "float32"), np.random.rand(6, 1)
+        model = nn.Linear(4, 1)
+        for epoch in range(5):
+            x = torch.from_numpy(data)  # features
+            total = torch.tensor([[1.0]] * 6)
+            late = torch.from_numpy(noise)
+            total += model(x)
+            (total * late).sum().backward()
+            if epoch == 100:
+                np.random.shuffle(noise)
+    """)
+    before, loop = text.split("for epoch")
+    assert before.endswith("x = torch.from_numpy(data).to(device)  # features\n")
+    assert "total = torch.tensor(" in loop
+    assert "late = torch.from_numpy(noise).to(device)" in loop
+
+
 def test_a_program_that_the_source_settles_gets_the_plan_of_plain_apply(migrate, project):
     outcome = migrate("""
         model = nn.Linear(4, 1)

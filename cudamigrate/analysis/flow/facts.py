@@ -191,6 +191,8 @@ class Facts:
     """From a run: modules that nothing moves, each with the first cell that holds it."""
     stray_structures: list[Cell] = field(default_factory=list)
     """From a run: expressions that give containers, or not always a tensor, and whose tensors must all be moved."""
+    constants: dict[Cell, list[Cell]] = field(default_factory=dict)
+    """From a run: expressions that made an equal tensor each time, with the cells of the variables that they read."""
     refused_forwards: dict[Call, bool] = field(default_factory=dict)
     """From a run: forwards that cuDNN could not differentiate, and whether that was a second derivative."""
     calls: dict[str, list[Call]] = field(default_factory=dict)

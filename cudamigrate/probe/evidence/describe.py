@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .lineage import Life, Lineage
 
 _NAMESPACES = ("torch", "torch.nn", "torch.nn.functional", "torch.nn.init", "torch.distributions", "torch.utils.data")
+_LARGEST_CONSTANT = 2**22
 OTHER = Held("other")
 
 
@@ -122,6 +123,18 @@ class Describer:
             }
         parents = life.parents if life.born in (place, None) else ()
         return Held("tensor", "", None, life.born, parents, tuple(filter(traits.get, traits)))  # type: ignore[arg-type]
+
+    @staticmethod
+    def content(tensor: Any) -> object:
+        """Equal for equal tensors; None for one that is no plain block of numbers, or too large to read often."""
+        from ..tensors import digest
+
+        torch = sys.modules["torch"]
+        with torch._C.DisableTorchFunction():
+            is_plain = type(tensor) is torch.Tensor and tensor.layout is torch.strided and not tensor.requires_grad
+            if not is_plain or tensor.numel() > _LARGEST_CONSTANT:
+                return None
+            return tuple(tensor.shape), digest(tensor.contiguous())
 
     def _module(self, module: Any, place: Place | None) -> Held:
         assert self.lineage is not None

@@ -24,6 +24,7 @@ _PROBE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _MOST_PARENTS = 8
 _READS_AN_ELEMENT = frozenset({"item", "__bool__", "__float__", "__int__", "__index__"})
 _EXPORTS = frozenset({"numpy", "__array__"})
+_WRITES = frozenset({"__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__"})
 _NOTED = _READS_AN_ELEMENT | _EXPORTS | {"__setitem__"}
 
 
@@ -145,6 +146,8 @@ class Lineage(TorchFunctionMode):
 
     def _note(self, name: str, args: Any, operands: list[Life]) -> None:
         first = operands[0]
+        if first.born is not None and (name in _WRITES or (name.endswith("_") and not name.endswith("__"))):
+            self._tell("written", site=first.born)
         if self.is_loading:
             for operand in operands:
                 if operand.born is not None:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ..boot import Probe
 
 _ALIKE_BY_TYPE = frozenset({"number", "text", "none", "other", "array", "object", "movable", "generator"})
+_CONSTANT_AFTER = 3
 _MOST_FORMS = 32
 """Of the values of one expression."""
 
@@ -21,9 +22,11 @@ _MOST_FORMS = 32
 class _Spot:
     """One expression."""
 
-    __slots__ = ("forms", "known_types", "visits")
+    __slots__ = ("contents", "forms", "known_types", "visits")
 
     def __init__(self) -> None:
+        self.contents: list[object] | None = []
+        """Digests of the tensors that it made, as long as they are all equal."""
         self.forms: set[Held] = set()
         self.known_types: set[type] = set()
         """Those whose values are all alike, and have been told."""
@@ -72,6 +75,20 @@ class Recorder:
         if held not in forms and (len(forms) < _MOST_FORMS or all(form.kind != held.kind for form in forms)):
             forms.add(held)
             self._journal.write("held", site=place, held=held)
+        if kind == "tensor" and spot.contents is not None:
+            self._compare(place, spot, value, held)
+
+    def _compare(self, place: Place, spot: _Spot, tensor: Any, held: Held) -> None:
+        is_new = held.born is not None and held.born[:2] == place[:2]
+        content = self._describer.content(tensor) if is_new and {"scalar", "integer"}.issuperset(held.traits) else None
+        if content is None or spot.contents is None or spot.contents[:1] not in ([], [content]):
+            if spot.contents and len(spot.contents) >= _CONSTANT_AFTER:
+                self._tell("varies", site=place)
+            spot.contents = None
+            return
+        spot.contents.append(content)
+        if len(spot.contents) == _CONSTANT_AFTER:
+            self._tell("constant", site=place)
 
     def entered(self, place: Place) -> None:
         lineage, above = self._describer.lineage, sys._getframe(1).f_back

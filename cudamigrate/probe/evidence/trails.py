@@ -35,7 +35,8 @@ class Trails:
         self._torch: Any = None
         self._clock = itertools.count()
         self._passages: dict[object, dict[Place, _Passage]] = {}
-        self._on_gpu: set[Place] = set()
+        self._sides: dict[bool, set[Place]] = {True: set(), False: set()}
+        """The expressions that gave tensors on the GPU, and those that gave others."""
         self._visits = Counter[Place]()
         self._modules: dict[int, tuple[weakref.ref[Any], Place]] = {}
 
@@ -86,8 +87,7 @@ class Trails:
             passages[place].last = time
         else:
             passages[place] = _Passage(origin, time)
-            if origin.gpu:
-                self._on_gpu.add(place)
+            self._sides[origin.gpu].add(place)
 
     def _note_module(self, place: Place, module: Any) -> None:
         from .describe import is_being_built
@@ -123,15 +123,15 @@ class Trails:
 
     def fault(self, fault: Fault, described: dict[str, Any]) -> None:
         mixed = fault.kind == "mixed"
-        lines = {(self._probe.project.name(site.file), site.line, site.end_line) for site in fault.stack[:1]}
+        here = {site.file for site in described["stack"][:1]}
+        births = {stray[0].file for stray in described["strays"] if stray and mixed}
         self._probe.journal.write(
             "trails",
             fault=described,
             trails=[self._trail(stray, on_gpu=not mixed) for stray in fault.strays],
             modules=[self._module_left_behind(stray) if mixed else None for stray in fault.strays],
-            on_gpu=sorted(
-                p for p in self._on_gpu for file, a, b in lines if p[0] == file and p[1] <= max(a, b) and a <= p[3]
-            ),
+            on_gpu=sorted(place for place in tuple(self._sides[True]) if place[0] in here),
+            on_host=sorted(place for place in tuple(self._sides[False]) if place[0] in births),
         )
 
 
