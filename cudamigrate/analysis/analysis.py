@@ -120,7 +120,10 @@ class Analysis:
         files += [name.frame.file for name in devices.opened.values()] + list(devices.flags.values())
         files += [transfer.call.frame.file for transfer in devices.hard_coded]
         born = closure(leaves, lambda cell: [] if cell.marks & Mark.ON_DEVICE else sources(cell))
-        return programs_with([*files, *(cell.frame.file for cell in born if cell.frame and cell.marks & Mark.BORN)])
+        on_host = [
+            cell for cell in born if cell.marks & Mark.BORN or (cell.marks & Mark.PINNED and cell.marks & Mark.WEIGHT)
+        ]
+        return programs_with([*files, *(cell.frame.file for cell in on_host if cell.frame)])
 
     def _decide_models(self) -> None:
         for root in self.models.roots:
@@ -149,7 +152,10 @@ class Analysis:
             if unpacked and cell not in facts.splats and cell.frame.function and self._comes_unpacked(cell, unpacked):
                 continue
             file = cell.frame.file
-            device = self.namer.name(cell.node, cell.frame, partner=partner, follow=follow)
+            if any(twin in placer.kept for twin in self.sites.twins(cell) if twin.frame is not cell.frame):
+                device = self.namer.beside(cell.node, cell.frame, partner)
+            else:
+                device = self.namer.name(cell.node, cell.frame, partner=partner, follow=follow)
             if device is None:
                 if not follow:
                     reason = "this tensor stays on the host, and the device that it needs cannot be named here"

@@ -86,7 +86,9 @@ class Probe(events.Listener):
             instrumenter.runtime.forgive = self._forgive
             instrumenter.passes.append(lambda tree, file: Forgiveness(file).visit(tree))
         if config.budget is not None:
-            Budget(self.progress, self.journal, **config.budget).install(instrumenter)
+            budget = Budget(self.progress, self.journal, **config.budget)
+            budget.install(instrumenter)
+            self.after_torch.append(lambda torch: budget.limit_lbfgs(torch, self.project))
 
     def _torch_imported(self, torch: Any) -> None:
         self.device = self.config.device

@@ -7,6 +7,7 @@ the size of the products that were computed, and a loop's own iterations. Never 
 from __future__ import annotations
 
 import ast
+import functools
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -15,6 +16,7 @@ from typing import Any
 
 from .instrument import Instrumenter, Rewriter, placed, runtime_call
 from .journal import Journal
+from .project import Project
 
 _SHORT = 8
 """A loop this short may go over models, folds or phases, each with code of its own, so it is let run."""
@@ -62,6 +64,25 @@ class Budget:
     def install(self, instrumenter: Instrumenter) -> None:
         instrumenter.passes.append(self._rewrite)
         vars(instrumenter.runtime).update(loop=self.loop, ticks=self.ticks, end_loop=self.end_loop)
+
+    def limit_lbfgs(self, torch: Any, project: Project) -> None:
+        """One `step` of L-BFGS is a training loop of its own, often of 50,000 iterations."""
+        plain = torch.optim.LBFGS.step
+
+        @functools.wraps(plain)
+        def step(optimizer: Any, *args: Any, **kwargs: Any) -> Any:
+            group, site, started = optimizer.param_groups[0], project.site(), time.monotonic()
+            length = group["max_iter"]
+            if length <= self._steps or site is None:
+                return plain(optimizer, *args, **kwargs)
+            group["max_iter"] = self._steps
+            try:
+                return plain(optimizer, *args, **kwargs)
+            finally:
+                group["max_iter"] = length
+                self._record_cut(site, self._steps, length, True, False, started)
+
+        torch.optim.LBFGS.step = step
 
     def _rewrite(self, tree: ast.Module, file: str) -> None:
         self._may_train |= any(isinstance(node, ast.Attribute) and node.attr == "backward" for node in ast.walk(tree))
@@ -119,18 +140,23 @@ class Budget:
         self._cut_before.add(site)
         # Code under `if (i + 1) % 1000 == 0` or `if epoch == last` runs in the last iteration.
         skips_to_last = isinstance(iterable, range) and bool(steps) and not self._gentle and not self._blind
+        self._record_cut(site, done, length or _length(iterable), bool(steps), skips_to_last, started)
+        if skips_to_last and isinstance(iterable, range):
+            yield iterable[-1]
+
+    def _record_cut(
+        self, site: tuple[str, int], done: int, length: int | None, trains: bool, skips_to_last: bool, started: float
+    ) -> None:
         self._journal.write(
             "cut",
             site=site,
-            step=progress.steps,
+            step=self._progress.steps,
             done=done,
-            length=length or _length(iterable),
-            trains=bool(steps),
+            length=length,
+            trains=trains,
             skips_to_last=skips_to_last,
             seconds_each=(time.monotonic() - started) / done,
         )
-        if skips_to_last and isinstance(iterable, range):
-            yield iterable[-1]
 
     def _has_trained_enough(
         self, site: tuple[str, int], steps: int, done: int, length: int | None, is_outer: bool

@@ -126,7 +126,10 @@ def pair_models(expected: Record, actual: Record) -> list[tuple[str, Model, Mode
 
 def pair_weights(expected: Record, actual: Record) -> list[Pair]:
     step, pairs = len(expected.losses) + 1, []
+    on_gpu, ran = actual.device != "none", {output.model for output in actual.outputs}
     for name, model, counterpart in pair_models(expected, actual):
+        if counterpart and on_gpu and not (counterpart.on_gpu or counterpart.trained or model.name in ran):
+            continue  # A layer that was built only to draw weights shares their memory on the CPU alone.
         for key, values in model.state.items():
             other = counterpart.state.get(key) if counterpart else None
             if values and other:

@@ -47,6 +47,24 @@ def test_the_layers_of_a_home_made_model_are_not_cut(baseline):
     assert baseline(code).record.cuts == []
 
 
+def test_one_long_step_of_lbfgs_is_cut(baseline):
+    code = """\
+import torch
+point = torch.zeros(200, requires_grad=True)
+optimizer = torch.optim.LBFGS([point], max_iter=50_000, tolerance_grad=0, tolerance_change=0)
+def closure():
+    optimizer.zero_grad()
+    loss = (100 * (point[1:] - point[:-1] ** 2) ** 2 + (1 - point[:-1]) ** 2).sum()
+    loss.backward()
+    return loss
+optimizer.step(closure)
+assert optimizer.param_groups[0]["max_iter"] == 50_000
+"""
+    record = baseline(code).record
+    assert (record.finished, len(record.losses)) == (True, 24)
+    assert [(cut.site.line, cut.length) for cut in record.cuts] == [(9, 50_000)]
+
+
 def test_steps_and_full(baseline):
     code = program("for _ in iter(range(40)): train()")
     assert [len(baseline(code, steps=steps).record.losses) for steps in (5, None)] == [5, 40]

@@ -24,8 +24,16 @@ MODEL_MAKERS = (
     "torch_geometric.nn.",
     "segmentation_models_pytorch.",
     "torchcrf.",
+    "gpytorch.kernels.",
+    "gpytorch.likelihoods.",
+    "gpytorch.means.",
+    "gpytorch.mlls.",
+    "snntorch.Leaky",
+    "snntorch.Synaptic",
 )
 MODULE_BASES = ("torch.nn.", "torch.jit.ScriptModule", "torchvision.models.", "torch_geometric.nn.")
+NO_MODULE_BASES = ("builtins.", "abc.", "typing.", "collections.", "enum.", "torch.autograd", "?")
+"""A class with a `forward` and a base from any other library is taken for a module."""
 MANAGED_BASES = ("pytorch_lightning.", "lightning.")
 MANAGERS = names("pytorch_lightning lightning accelerate skorch ignite fastai deepspeed catalyst torch.distributed")
 """Libraries that place models and batches themselves."""

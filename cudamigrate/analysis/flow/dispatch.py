@@ -191,6 +191,8 @@ class Dispatch(Engine, ABC):
         elif member is None and is_module and module_calls.inherited(self, instance, name, call):
             pass
         elif member is None and (after is not None or name.startswith("__")):
+            for argument in self.arguments(call) if name == "__init__" and cls.extends_a_model else ():
+                attributes.adopt(self, instance, argument, None, call.node, call.frame)
             functions.call_unknown(self, call)
         elif call.first_time((cls, name)):
             callee = self.cell(None, call.frame)
@@ -214,7 +216,7 @@ class Dispatch(Engine, ABC):
             self.call(layer.members, call)
         elif layer.kind == layers.UNKNOWN_LAYER:
             module_calls.run_layer(self, layer, call)
-        else:
+        elif name not in self.defined_names:  # A method of the project's is meant for another member of its container.
             self.add(call.result, UNKNOWN)
 
     def _invoke_loaded(self, loaded: Checkpoint, name: str, call: Call) -> None:

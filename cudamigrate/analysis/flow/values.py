@@ -134,8 +134,14 @@ class Class(Value):
     @property
     def is_module(self) -> bool:
         if self._is_module is None:
-            self._is_module = self.inherits(*layers.MODULE_BASES, *layers.MANAGED_BASES)
+            self._is_module = self.inherits(*layers.MODULE_BASES, *layers.MANAGED_BASES) or self.extends_a_model
         return self._is_module
+
+    @property
+    def extends_a_model(self) -> bool:
+        """Whether it has a `forward`, and a base from a library other than PyTorch."""
+        foreign = any(not name.startswith((*layers.NO_MODULE_BASES, "torch.")) for name in self.lineage()[1])
+        return foreign and self.find("forward") is not None
 
     @property
     def self_value(self) -> Instance:

@@ -135,7 +135,7 @@ def kept_on_host(project: Project, cells: list[Cell], natural: Container[Cell]) 
     def upstream(cell: Cell) -> list[Cell]:
         return [] if cell in natural and cell.marks & (Mark.DERIVED | Mark.ON_DEVICE) else sources(cell)
 
-    kept = closure(feeds, upstream)
+    kept = closure([*feeds, *_beside_new_weights(project, cells, natural)], upstream)
     for target in (target for target, _ in facts.fills if is_placed(target) and target not in natural):
         aliases = aliased_from(target)
         if any(cell.marks & Mark.BORN for cell in aliases):
@@ -143,6 +143,19 @@ def kept_on_host(project: Project, cells: list[Cell], natural: Container[Cell]) 
     for cell in (*_filled_by_element(project), *_sharing_memory(project)):
         kept.update(aliased_from(cell))
     return kept
+
+
+def _beside_new_weights(project: Project, cells: list[Cell], natural: Container[Cell]) -> Iterator[Cell]:
+    """What a constructor combines with its layers' weights, which are still on the host then."""
+
+    def is_built(cell: Cell) -> bool:
+        return cell.frame is not None and cell.frame.phase is Phase.BUILD
+
+    weights = (cell for cell in cells if cell.marks & Mark.PINNED and cell.marks & Mark.WEIGHT and is_built(cell))
+    computed = closure(weights, lambda cell: filter(is_built, users(cell)))
+    for meeting in project.facts.meetings if computed else ():
+        if meeting.frame.live and meeting.bond is not Bond.INDEX and any(cell in computed for cell in meeting.operands):
+            yield from (c for c in meeting.operands if is_placed(c) and c not in computed and c not in natural)
 
 
 def _filled_by_element(project: Project) -> Iterator[Cell]:

@@ -82,6 +82,12 @@ class Namer:
             code = self._tensor(node, frame, contexts, partner, parameters_only=False) or self._model(node, frame)
         return Device(code) if code is not None or free else None
 
+    def beside(self, node: ast.AST, frame: Frame, partner: Cell | None) -> Device | None:
+        """For code that also runs on the host, as in a constructor: only an input or a weight is right both times."""
+        contexts = [f for f in self._frames[frame.body] if f.phase is frame.phase and f.live == frame.live]
+        code = self._tensor(node, frame, contexts, partner, parameters_only=False) or self._weight(node, frame)
+        return Device(code) if code else None
+
     def _is_device(self, name: str, cells: Sequence[Cell]) -> bool:
         if "cpu" in name.lower() or not _may_be_device(cells):
             return False

@@ -60,8 +60,9 @@ class Placer:
         seeds = [cell for cell in cells if cell.marks & Mark.SCALAR]
         self.scalars = always(seeds, _keeps_shape, self._facts.carried)
         self._pinned = self._find_pinned()
-        self.host = self._find_host()
         self._spread(cell for cell in cells if cell.marks & Mark.ON_DEVICE)
+        self._computed = frozenset(self.device)
+        self.host = self._find_host()
         self.kept = kept_on_host(project, cells, self.device)
         self._stuck: dict[Cell, None] = {}
         namer.on_device = self.is_on_device
@@ -110,7 +111,8 @@ class Placer:
             # A script without a model stays on the host, whatever other callers give the helpers that it uses.
             is_library = self._following and (bool(frame.file.importers) or not frame.file.imports)
             return frame.file in self._on_gpu or is_library
-        return frame.file in self._porting
+        # Where a model's tensor arrives beside an unknown value, the unknown is most likely that tensor again.
+        return frame.file in self._porting and not (cell.marks & Mark.DERIVED and cell in self._computed)
 
     def _find_host(self) -> set[Cell]:
         """The cells that may hold a tensor on the host, given the moves so far."""
@@ -118,8 +120,7 @@ class Placer:
         def followers(cell: Cell) -> list[Cell]:
             found = [user for user in users(cell) if not user.marks & Mark.ON_DEVICE and user not in self._placed]
             if self._following:
-                # What is computed from both sides is past the meeting that decides it.
-                found = [u for u in found if not (u.marks & Mark.DERIVED and len(sources(u)) > 1 and u in self.device)]
+                found = [user for user in found if not self._is_past_a_meeting(user)]
             if cell not in self.scalars:
                 return found
             return [u for u in found if not (u.marks & Mark.DERIVED and len(sources(u)) > 1 and u not in self.scalars)]
@@ -208,7 +209,7 @@ class Placer:
 
     def _bring(self, operand: Cell, partner: Cell | None) -> None:
         if operand in self._stuck:
-            if not self._following:
+            if not self._following and self._is_still_on_host(operand):
                 self._move_at_use(operand, partner)
             return
         pending = [operand]
@@ -227,10 +228,23 @@ class Placer:
                 self._placed.add(cell)
                 self._spread([cell])
             elif self._is_origin(cell) or any(source in self._stuck for source in earlier) or self._is_one_piece(cell):
-                if not self._following or self._can_move(cell):
+                is_settled = self._is_past_a_meeting(cell) and not self._is_origin(cell)
+                if not is_settled and (not self._following or self._can_move(cell)):
                     self._move(cell, partner)
             else:
                 pending += reversed(earlier)
+
+    def _is_past_a_meeting(self, cell: Cell) -> bool:
+        """What is computed from several operands, one of them on the device, is settled where they meet."""
+        return bool(cell.marks & Mark.DERIVED) and len(sources(cell)) > 1 and cell in self.device
+
+    def _is_still_on_host(self, operand: Cell) -> bool:
+        def earlier(cell: Cell) -> list[Cell]:
+            is_settled = cell in self._placed or self._is_past_a_meeting(cell)
+            return [] if is_settled else [source for source in sources(cell) if source in self.host]
+
+        reached = closure([operand], earlier)
+        return any(self._is_origin(c) and c not in self._placed and not self._is_past_a_meeting(c) for c in reached)
 
     def _is_passed_with_device(self, argument: Cell, parameter: Cell) -> bool:
         """Callers share a function's frame, so what one gives it need not meet what another does."""

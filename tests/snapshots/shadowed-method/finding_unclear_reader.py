@@ -1,4 +1,4 @@
-import pickle
+import weakref
 
 import torch
 
@@ -11,5 +11,5 @@ class Net(torch.nn.Linear):
 
 net = Net()
 net(torch.ones(2)).backward()
-if pickle.loads(pickle.dumps(net)).cuda:
+if weakref.ref(net)().cuda:
     print("on the GPU")
