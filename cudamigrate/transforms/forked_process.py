@@ -21,7 +21,7 @@ if __name__ == "__main__":
 
 def run(work: Work) -> None:
     for call in work.analysis.devices.forks:
-        reason = "this program runs models in forked processes, where CUDA cannot start, so it stays on the host"
+        reason = "this program runs models in forked processes, where CUDA cannot start"
         remedy = (
             'call `multiprocessing.set_start_method("spawn")` under the `__main__` guard, and run cudamigrate again'
         )
@@ -34,7 +34,8 @@ RULE = Rule(
     explanation="""\
 Once a process has so much as asked whether there is a GPU, those that it forks cannot use one. A program that runs a
 model in a `Process` or a `Pool`, or shares one with `share_memory()`, is left on the host until it names another start
-method. That choice is the author's: spawned workers import the script anew, and share nothing that is not passed.
+method, apart from the code that it shares with other programs. That choice is the author's: spawned workers import
+the script anew, and share nothing that is not passed.
 """,
     before=_EXAMPLE,
     after=_EXAMPLE,

@@ -33,7 +33,8 @@ ENVIRONMENT_BASES = ("gym.", "gymnasium.")
 
 NUMPY_ARRAYS = names("""array asarray zeros ones empty full eye identity arange linspace logspace stack vstack hstack
     concatenate column_stack tile repeat zeros_like ones_like outer diag triu tril reshape expand_dims loadtxt
-    genfromtxt bincount cumsum permutation""")
+    genfromtxt bincount cumsum cumprod permutation diff transpose flip roll pad append inv pinv cholesky cov kron
+    multivariate_normal""")
 NUMPY_RANDOM = {"rand": 0, "randn": 0, "random": 0, "standard_normal": 0, "normal": 2, "uniform": 2, "randint": 2}
 """How many arguments come before the size that makes the result an array."""
 NUMPY_UFUNCS = names("""sqrt exp log log2 log10 log1p abs absolute sin cos tan tanh square sign floor ceil maximum

@@ -186,6 +186,8 @@ class Dispatch(Engine, ABC):
         method = next(iter(member.values)) if member and member.marks & Mark.CONSTANT else None
         if isinstance(method, Function) and not method.decorators:
             functions.call_function(self, method, call, Partial(method, (self.constant(cls.self_value),), {}))
+        elif member is None and name == "save_for_backward":
+            higher_order.save_for_backward(self, cls, call)
         elif member is None and is_module and name == "forward":
             module_calls.run_inherited(self, instance, call)
         elif member is None and is_module and module_calls.inherited(self, instance, name, call):

@@ -25,20 +25,18 @@ def apply_function(engine: Engine, cls: Class, call: Call) -> None:
     forward, backward = cls.find("forward"), cls.find("backward")
     if forward is None or not call.first_time(cls):
         return
-    saved = engine.cell(None, call.frame)
-    engine.write_attribute(context, "saved_tensors", engine.boxed("tuple", extra=saved), call.node, call.frame)
-
-    def save(argument: Cell) -> None:
-        engine.link(argument, saved)
-        engine.watch(argument, lambda value: engine.add(saved, value) if value is TENSOR else None)
-
-    for argument in call.args:
-        save(argument)
     engine.call(forward, call.inner(call.args if cls.find("setup_context") else [context, *call.args], call.result))
     if backward is not None:
         returned = engine.cell(None, call.frame)
         engine.call(backward, call.inner([context, _beside(engine, call, call.result)], returned))
         engine.meet(call.node, call.frame, [*call.args[:1], call.result, returned], Bond.STRICT, None)
+
+
+def save_for_backward(engine: Engine, cls: Class, call: Call) -> None:
+    saved = engine.boxed(
+        "tuple", *call.args, extra=engine.iterate(call.stars[0], call.node, call.frame) if call.stars else None
+    )
+    engine.write_attribute(engine.constant(cls.self_value), "saved_tensors", saved, call.node, call.frame)
 
 
 def gradient_hook(engine: Engine, call: Call, tensor: Cell) -> None:

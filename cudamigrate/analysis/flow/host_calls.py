@@ -42,10 +42,12 @@ def function(engine: Engine, call: Call, dotted_name: str) -> None:
         _split(engine, call)
     elif root not in ("numpy", "pylab"):
         engine.add(result, FOREIGN)
+    elif name == "meshgrid":
+        engine.box("list", result, extra=engine.constant(ARRAY))
     elif name in libraries.NUMPY_UFUNCS and call.args:
         engine.watch(call.args[0], same_as)
     else:
-        along_axis = name in libraries.ARRAY_REDUCTIONS and ("axis" in call.keywords or len(call.args) > 1)
+        along_axis = "axis" in call.keywords or (name in libraries.ARRAY_REDUCTIONS and len(call.args) > 1)
         is_array = name in libraries.NUMPY_ARRAYS or along_axis or _draws_array(call, name)
         engine.add(result, ARRAY if is_array else FOREIGN)
 

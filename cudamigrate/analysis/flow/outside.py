@@ -293,6 +293,7 @@ _FUNCTIONS: dict[str, Callable[[Engine, Call], None]] = {
     "torch.device": _device,
     "torch.Generator": _generator,
     "torch.manual_seed": lambda engine, call: engine.add(call.result, HOST_GENERATOR),
+    "torch.get_default_dtype": lambda engine, call: engine.add(call.result, engine.external("torch.dtype")),
     "torch.load": _load,
     **dict.fromkeys(("torch.save", "pickle.dump", "pickle.dumps"), _save),
     **dict.fromkeys(("pickle.load", "pickle.loads"), _unpickle),

@@ -14,7 +14,13 @@ from cudamigrate.analysis.flow.graph import DEVICE, INPUT, NONE, NUMBER, Cell, M
 from cudamigrate.analysis.flow.project import Project
 from cudamigrate.analysis.flow.values import Box, DeviceName, External, Function, Instance
 from cudamigrate.analysis.placement.forks import forks_with_models
-from cudamigrate.analysis.placement.programs import manager_of, only_in_programs_with, programs_with
+from cudamigrate.analysis.placement.programs import (
+    manager_of,
+    only_for,
+    only_in_programs_with,
+    programs_running,
+    programs_with,
+)
 from cudamigrate.analysis.placement.reach import closure, is_placed
 from cudamigrate.analysis.syntax import dotted
 from cudamigrate.sources.layout import module_path
@@ -66,13 +72,13 @@ def read_devices(project: Project) -> Devices:
         calls = (call for call in facts.calls.get(name, ()) if "cpu" not in call.frame.file.code(call.node))
         managing += [c.frame.file for c in calls if name.endswith("device") or "cuda" in c.frame.file.code(c.node)]
     devices.forks = forks_with_models(facts)
-    managing += [call.frame.file for call in devices.forks]
     devices.managed = only_in_programs_with(managing, project.files)
+    devices.managed |= only_for([call.frame.file for call in devices.forks], project.files)
     transfers = [*facts.transfers, *(transfer for _, transfer in facts.module_transfers)]
     for used in (found for transfer in transfers for found in _names(transfer.target)):
         used.is_used = True
     ported = [t for _, t in facts.module_transfers if _leads(t, devices) is Leads.DEVICE]
-    devices.ported = programs_with(transfer.call.frame.file for transfer in ported)
+    devices.ported = programs_running(transfer.call.frame for transfer in ported)
     _open_host_names(project, devices)
     _find_hard_coded(project, transfers, devices)
     for transfer in facts.transfers:
@@ -88,7 +94,7 @@ def read_devices(project: Project) -> Devices:
     _place_loads(project, devices)
     moving = (t.call.frame for t in transfers if t.call.frame.live and _leads(t, devices) is Leads.DEVICE)
     devices.on_gpu = programs_with(frame.file for frame in moving) - devices.managed
-    devices.switched = programs_with(transfer.call.frame.file for transfer in devices.switches)
+    devices.switched = programs_running(t.call.frame for t in devices.switches)
     return devices
 
 

@@ -41,6 +41,8 @@ class Namer:
             if chosen and transfer.target_node is not None and "dev" in (dotted(transfer.target_node) or "").lower():
                 self._targets.setdefault(transfer.call.frame.body, []).append(transfer.target_node)
         self._scripted = {frame.body for frame in called_from(self._script_entries(project))}
+        starts = (f for f in project.facts.frames if f.live and not f.callers and f.file in devices.switched)
+        self._switched = {frame.body for frame in called_from(starts)}
         self._variables: dict[Frame | File, Variables] = {}
         self._early: dict[tuple[File, int], dict[Frame, None]] = {}
 
@@ -56,8 +58,7 @@ class Namer:
 
     def allows_variable(self, frame: Frame) -> bool:
         """Whether the code of this frame may use a new variable of its file."""
-        file = frame.file
-        if not frame.live or file in self._devices.switched or file in self._devices.managed:
+        if not frame.live or frame.body in self._switched or frame.file in self._devices.managed:
             return False
         return frame.body not in self._scripted and not self._runs_on_host(frame)
 

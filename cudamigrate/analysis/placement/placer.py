@@ -61,7 +61,6 @@ class Placer:
         self.scalars = always(seeds, _keeps_shape, self._facts.carried)
         self._pinned = self._find_pinned()
         self._spread(cell for cell in cells if cell.marks & Mark.ON_DEVICE)
-        self._computed = frozenset(self.device)
         self.host = self._find_host()
         self.kept = kept_on_host(project, cells, self.device)
         self._stuck: dict[Cell, None] = {}
@@ -111,8 +110,8 @@ class Placer:
             # A script without a model stays on the host, whatever other callers give the helpers that it uses.
             is_library = self._following and (bool(frame.file.importers) or not frame.file.imports)
             return frame.file in self._on_gpu or is_library
-        # Where a model's tensor arrives beside an unknown value, the unknown is most likely that tensor again.
-        return frame.file in self._porting and not (cell.marks & Mark.DERIVED and cell in self._computed)
+        # Where a known tensor arrives beside an unknown value, the unknown is most likely that tensor again.
+        return frame.file in self._porting and not (cell.marks & Mark.DERIVED and sources(cell))
 
     def _find_host(self) -> set[Cell]:
         """The cells that may hold a tensor on the host, given the moves so far."""
