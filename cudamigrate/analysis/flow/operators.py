@@ -136,6 +136,8 @@ def subscript(engine: Engine, owner: Cell, indices: list[Cell], node: ast.Subscr
             engine.add(into, ARRAY if value is ARRAY and sliced else FOREIGN)
             for index in indices:
                 engine.border(index, frame, "NumPy", takes_scalars=True)
+        elif type(value) is Box and len(parts) > 1 and value.kind in ("list", "tuple"):
+            pass  # That would raise, so the name holds something else by now.
         elif type(value) is Box and sliced:
             _slice(engine, value, node.slice, into)
         elif isinstance(value, Instance) and value.members is not None and sliced:

@@ -23,7 +23,7 @@ class Borders:
         needed += [cell for cell, _ in facts.backwards]
         self._needed = closure(needed, sources)
         """The cells whose tensors go on to meet others on the device."""
-        unknown = (cell for border in facts.borders if border.certain for cell in [border.operand])
+        unknown = (border.operand for border in facts.borders if _is_surely_tensor(border))
         upstream = closure(unknown, lambda cell: [] if cell.marks & (Mark.PINNED | Mark.BORN) else sources(cell))
         opaque = [cell for cell in upstream if cell.marks & Mark.OPAQUE and cell.frame and cell.frame.file in porting]
         self._opaque = closure(opaque, lambda cell: [user for user in users(cell) if user in upstream])
@@ -33,7 +33,7 @@ class Borders:
     def _is_on_device(self, cell: Cell, border: Border) -> bool:
         if border.takes_scalars and cell in self._placer.scalars:
             return False
-        return cell.may_be_tensor and (cell in self._placer.device or (border.certain and cell in self._opaque))
+        return cell.may_be_tensor and (cell in self._placer.device or (_is_surely_tensor(border) and cell in self._opaque))
 
     def _cross(self, border: Border) -> None:
         operand, file = border.operand, border.frame.file
@@ -105,6 +105,12 @@ class Borders:
         return (
             Shape.TENSORS if all(box.items.is_tensor or not box.items.values for box in boxes) else Shape.MAYBE_TENSORS
         )
+
+
+def _is_surely_tensor(border: Border) -> bool:
+    """Then a copy is harmless, even if its tensor comes from code that cannot be seen."""
+    method = getattr(getattr(border.operand.node, "func", None), "attr", None)
+    return border.certain or (border.frame.live and method == "detach")
 
 
 def _comes_from_a_model(cells: list[Cell]) -> bool:
