@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from cudamigrate.plan import Change, Note, Plan
 from cudamigrate.planner import plan_sources
@@ -13,22 +13,41 @@ from cudamigrate.repair.syntax import Code
 from cudamigrate.repair.witness import RunWitness
 
 
+@dataclass(frozen=True)
 class Drafter:
-    def __init__(self, project: Project, static: Plan, code: Code, evidence: Evidence) -> None:
-        self._project, self._static, self._code, self._evidence = project, static, code, evidence
-        self._from_source = {change.edits for change in static.changes}
+    project: Project
+    static: Plan
+    """The plan from the source alone."""
+    code: Code
+    evidence: Evidence
+    apart: frozenset[str] = frozenset()
+    """Files to leave out of the analysis. They keep the changes of `static`."""
 
     def plan(self, repairs: Sequence[Repair] = (), without: Collection[Change] = ()) -> Plan:
-        project = self._project
-        witness = RunWitness(self._code, self._evidence, repairs)
+        project, witness = self.project, RunWitness(self.code, self.evidence, repairs)
+        sources = [source for source in project.sources if source.name not in self.apart]
         try:
-            plan = project.finish(plan_sources(project.root, project.sources, project.settings, witness=witness))
+            plan = project.finish(self._joined(plan_sources(project.root, sources, project.settings, witness=witness)))
         except Exception as error:  # The plan from the source alone may well verify.
             if os.environ.get("CUDAMIGRATE_DEBUG"):
                 raise
             text = f"the run's evidence could not be used ({type(error).__name__}: {error}); a bug in cudamigrate"
-            notes = [Note("evidence", source.name, 1, text) for source in project.sources[:1]]
-            return replace(self._static, notes=(*self._static.notes, *notes))
-        dropped = {change.edits for change in without}
+            notes = [Note("evidence", source.name, 1, text) for source in sources[:1]]
+            return replace(self.static, notes=(*self.static.notes, *notes))
+        dropped, from_source = ({change.edits for change in changes} for changes in (without, self.static.changes))
         kept = (change for change in plan.changes if change.edits not in dropped)
-        return plan.only(one if one.edits in self._from_source else replace(one, basis="run") for one in kept)
+        return plan.only(one if one.edits in from_source else replace(one, basis="run") for one in kept)
+
+    def _joined(self, plan: Plan) -> Plan:
+        static, apart = self.static, self.apart
+        if not apart:
+            return plan
+        others = (change for change in static.changes if not apart.isdisjoint(change.files))
+        first = max((change.id for change in plan.changes), default=0) + 1
+        return replace(
+            plan,
+            sources=static.sources,
+            changes=(*plan.changes, *(replace(one, id=id_, relies_on=()) for id_, one in enumerate(others, first))),
+            findings=(*plan.findings, *(finding for finding in static.findings if finding.file in apart)),
+            problems=(*plan.problems, *(p for p in static.problems if p.file in apart and p.file in static.sources)),
+        )

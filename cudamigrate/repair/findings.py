@@ -8,6 +8,8 @@ from cudamigrate.plan import Finding, Plan
 from cudamigrate.repair.evidence import Evidence
 from cudamigrate.repair.faults import Refusal
 from cudamigrate.reports.report import location
+from cudamigrate.sources.imports import ties
+from cudamigrate.sources.layout import Layout
 
 _WITHOUT_CUDNN = "run that forward under `with torch.backends.cudnn.flags(enabled=False):`"
 _REMEDIES = {
@@ -39,6 +41,22 @@ def settled(plan: Plan, evidence: Evidence) -> Plan:
 def with_faults(plan: Plan, evidence: Evidence, faults: Iterable[Refusal]) -> Plan:
     found = {finding: None for fault in faults if (finding := _finding(plan, fault))}
     return replace(plan, findings=(*found, *(settled(plan, evidence) if found else plan).findings))
+
+
+def with_disregarded(plan: Plan, apart: frozenset[str]) -> Plan:
+    """These files were left out of the analysis. Those that share changed code must be looked at."""
+    texts = {name: source.text for name, source in plan.sources.items()}
+    neighbours = ties(texts, Layout(texts, plan.root.name))
+    changed = {change.file for change in plan.changes if change.basis == "run"} - apart
+    remedy = "run it with `cudamigrate run`, or add it to verify-commands"
+    found = [
+        Finding(
+            "move-model", name, 1, f"{min(shared)} was migrated without regard to this file, which did not run", remedy
+        )
+        for name in sorted(apart)
+        if (shared := changed & neighbours.get(name, set()))
+    ]
+    return replace(plan, findings=(*plan.findings, *found))
 
 
 def _finding(plan: Plan, fault: Refusal) -> Finding | None:

@@ -65,9 +65,11 @@ class Loop:
 
     def _without_suspects(self, attempt: Attempt) -> Plan | None:
         """An error that is not CUDA's, on a changed line, is the change's doing."""
-        if not attempt.suspects:
-            return None
-        self._dropped += attempt.suspects
+        return self.without(attempt.suspects) if attempt.suspects else None
+
+    def without(self, changes: Iterable[Change]) -> Plan:
+        """Make neither these changes nor other moves on their lines from now on."""
+        self._dropped += changes
         self._repairs["harm"] = [Repair(Lesson.HARMFUL_MOVE, Site(one.file, one.line)) for one in self._dropped]
         return self.plan()
 

@@ -1,11 +1,11 @@
 """Migrate a project with the help of runs. This executes the project's code, in scratch copies, and writes nothing."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from cudamigrate.plan import Plan
+from cudamigrate.plan import Change, Plan
 from cudamigrate.project import Project
-from cudamigrate.repair import findings
+from cudamigrate.repair import findings, suspects
 from cudamigrate.repair.attempts import Attempt, Emulation, fingerprint
 from cudamigrate.repair.diagnosis import Diagnosis
 from cudamigrate.repair.drafting import Drafter
@@ -63,7 +63,7 @@ class Migration:
         self._progress("planning with what the run showed")
         drafter = Drafter(self._project, static, self._code, self._evidence)
         emulation = Emulation(self._verifiers, self._code, follow_strays=all(undisturbed))
-        loop = Loop(drafter, emulation, Diagnosis(self._code, self._evidence), self._code, self._progress)
+        loop = self._loop(drafter, emulation)
         informed = loop.plan()
         are_alike = len({fingerprint(plan) for plan in (static, informed, self._thrifty(loop, informed))}) == 1
         if are_alike and (outcome := self.verify(informed)).exit_status != 1:
@@ -74,12 +74,59 @@ class Migration:
         repaired = loop.repair(informed)
         thrifty = self._thrifty(loop, repaired.plan) if repaired.is_sound else repaired.plan
         outcome = self._choose([emulation.attempt(static), repaired, emulation.attempt(thrifty)])
-        if outcome.exit_status == 1 and repaired.is_sound and self._evidence.shared:
-            # Nothing faults, yet the values differ: a copy on the device does not see writes to an array.
-            unshared = loop.assuming([Repair(Lesson.SHARES_MEMORY, site) for site in self._evidence.shared])
-            second = self._choose([loop.repair(unshared)])
-            return second if second.is_verified else outcome
+        if outcome.exit_status == 1 and repaired.is_sound:
+            outcome = self._reconsider(loop, repaired) or outcome
+        if outcome.exit_status == 1:
+            outcome = self._without_other_scripts(drafter, emulation, informed) or outcome
         return outcome
+
+    def _loop(self, drafter: Drafter, emulation: Emulation) -> Loop:
+        return Loop(drafter, emulation, Diagnosis(self._code, self._evidence), self._code, self._progress)
+
+    def _passing(self, attempt: Attempt) -> Outcome | None:
+        """Its outcome, unless it fails."""
+        outcome = self._choose([attempt]) if attempt.is_sound else None
+        return outcome if outcome and outcome.exit_status != 1 else None
+
+    def _without_other_scripts(self, drafter: Drafter, emulation: Emulation, informed: Plan) -> Outcome | None:
+        """A script that did not run, and places tensors in a way of its own, can tie the hands of those that did."""
+        loaded = {name for verifier in self._verifiers for name in verifier.baseline().record.loaded}
+        forking = {finding.file for finding in informed.findings if finding.rule == "forked-process"}
+        apart = frozenset(informed.sources) - loaded - forking  # Where CUDA cannot start, any move would be fatal.
+        if not apart or not loaded:
+            return None
+        loop = self._loop(replace(drafter, apart=apart), emulation)
+        self._progress("planning again, for the files that ran alone")
+        outcome = self._passing(loop.repair(loop.plan()))
+        return outcome and replace(outcome, plan=findings.with_disregarded(outcome.plan, apart))
+
+    def _reconsider(self, loop: Loop, attempt: Attempt) -> Outcome | None:
+        """Nothing faults, yet the values differ. Try each known cause, up to an outcome that does not fail."""
+
+        def without(find: Callable[[Plan], list[Change]]) -> Plan | None:
+            return loop.without(found) if (found := find(attempt.plan)) else None
+
+        shared = [Repair(Lesson.SHARES_MEMORY, site) for site in self._evidence.shared]
+        drafts: list[Callable[[], Plan | None]] = [
+            lambda: without(self._changes_cpu),
+            lambda: without(lambda plan: suspects.copies_written_to(plan, self._code, self._evidence)),
+            lambda: loop.assuming(shared) if shared else None,
+            lambda: without(lambda plan: suspects.copies_of_changing_tensors(plan, self._code, self._evidence)),
+        ]
+        for draft in drafts:
+            if (plan := draft()) is not None:
+                self._progress("the values differ; running without a suspect change")
+                attempt = loop.repair(plan)
+                if outcome := self._passing(attempt):
+                    return outcome
+        return None
+
+    def _changes_cpu(self, plan: Plan) -> list[Change]:
+        for verifier, verdict in zip(self._verifiers, self.verify(plan).verdicts, strict=True):
+            if verdict.same_on_cpu is False and verdict.failures[0].kind != "printed-differ":
+                self._progress("looking for the change that alters the program on the CPU")
+                return suspects.changes_cpu(plan, verifier)
+        return []
 
     @staticmethod
     def _record(verifier: Verifier) -> Job:

@@ -55,15 +55,29 @@ class Code:
         if node is None or known is None:
             return []
         found = list(_operands(node))
-        if isinstance(getattr(node, "ctx", None), ast.Store) and isinstance(s := known[0].statement(node), ast.Assign):
+        if self.is_stored(site) and isinstance(s := known[0].statement(node), ast.Assign):
             found.append(s.value)
         return [site_at(site.file, operand) for operand in found]
 
+    def ancestors(self, site: Site) -> Iterator[ast.AST]:
+        node, known = self.node(site), self._file(site.file)
+        return known[0].ancestors(node) if node and known else iter(())
+
+    def text(self, site: Site) -> str:
+        node, known = self.node(site), self._file(site.file)
+        return known[0].code(node) if node and known else ""
+
+    def end(self, site: Site) -> int | None:
+        """As an offset in the file's text."""
+        known = self._file(site.file)
+        return known[0].offset(site.end_line, site.end_column) if known else None
+
+    def is_stored(self, site: Site) -> bool:
+        return isinstance(getattr(self.node(site), "ctx", None), ast.Store)
+
     def parameters(self, site: Site) -> list[Site]:
         """Those of the function around a position."""
-        node, known = self.node(site), self._file(site.file)
-        around = known[0].ancestors(node) if node and known else ()
-        function = next((outer for outer in around if isinstance(outer, FUNCTIONS)), None)
+        function = next((outer for outer in self.ancestors(site) if isinstance(outer, FUNCTIONS)), None)
         return [site_at(site.file, p) for p in ast.walk(function.args) if isinstance(p, ast.arg)] if function else []
 
     def calls(self, site: Site) -> list[Site]:

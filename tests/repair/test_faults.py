@@ -59,3 +59,45 @@ def test_a_view_of_an_array_that_changes_is_copied_at_each_use(repaired):
             model(view).square().mean().backward()
     """)
     assert "model(view.to(device))" in text
+
+
+def test_a_change_that_alters_the_program_on_the_cpu_is_found_and_replaced(repaired):
+    text = repaired("""
+        class Net(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.rnn = nn.GRU(3, 4)
+
+            def forward(self, x):
+                return self.rnn(x)[0] * (1 if outside.call(vars, self)["train" + "ing"] else 2)
+
+        model = Net()
+        model.eval()
+        model(torch.randn(5, 2, 3)).sum().backward()
+    """)
+    assert "model.eval()\n" in text
+
+
+def test_a_copy_that_would_go_stale_is_taken_back(repaired):
+    text = repaired("""
+        level = outside.LEVEL
+        model = nn.Linear(4, 1)
+        for step in range(3):
+            model(level).sum().backward()
+            outside.raise_level()
+    """)
+    assert "model(level.to(device))" in text
+
+
+def test_a_script_that_places_its_own_models_does_not_hold_back_the_one_that_ran(migrate, project):
+    (project / "net.py").write_text(
+        "import torch\n"
+        "def make(): return torch.nn.Linear(4, 1)\n"
+        "def batch(): return torch.randn(5, 4)\n"
+        "def train(): make()(batch()).sum().backward()\n"
+    )
+    (project / "other.py").write_text("import pytorch_lightning as pl, net\npl.Trainer().fit(net.make())\n")
+    outcome = migrate("import net\nnet.train()\n")
+    assert outcome.is_verified
+    assert list(outcome.plan.render()) == ["net.py"]
+    assert [finding.file for finding in outcome.plan.findings] == ["other.py"]

@@ -24,20 +24,22 @@ _PROBE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _MOST_PARENTS = 8
 _READS_AN_ELEMENT = frozenset({"item", "__bool__", "__float__", "__int__", "__index__"})
 _EXPORTS = frozenset({"numpy", "__array__"})
-_WRITES = frozenset({"__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__"})
-_NOTED = _READS_AN_ELEMENT | _EXPORTS | {"__setitem__"}
+_WRITES = frozenset({"__set__", "__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__"})
+_NOTED = _READS_AN_ELEMENT | _EXPORTS | _WRITES
 
 
 class Life:
     """What is known of one tensor or module."""
 
-    __slots__ = ("born", "computed", "last", "loaded", "owned", "parents", "reference", "shown_at")
+    __slots__ = ("base", "born", "computed", "last", "loaded", "owned", "parents", "reference", "shown_at")
 
     def __init__(self) -> None:
         self.born: Place | None = None
         self.last: Place | None = None
         """The expressions that gave it first and last."""
         self.parents: tuple[Place, ...] = ()
+        self.base: Life | None = None
+        """That of the tensor of which it is a part or another name."""
         self.computed = False
         """Whether a weight went into it."""
         self.loaded = False
@@ -132,22 +134,26 @@ class Lineage(TorchFunctionMode):
             self._note(name, args, operands)
             for tensor in tensors_in([result]):
                 if id(tensor) not in self._lives:
-                    self._derive(self.life(tensor), operands, is_alias=name in ("__get__", "detach"))
+                    self._derive(self.life(tensor), operands, name)
         return result
 
     @staticmethod
-    def _derive(life: Life, operands: list[Life], is_alias: bool) -> None:
+    def _derive(life: Life, operands: list[Life], name: str) -> None:
         places: tuple[Place, ...] = ()
         for operand in operands:
             places += (operand.last,) if operand.last else operand.parents
             life.computed = life.computed or operand.computed or operand.owned
         life.parents = tuple(dict.fromkeys(places))[:_MOST_PARENTS] if len(places) > 1 else places
-        life.owned = is_alias and operands[0].owned
+        life.owned = name in ("__get__", "detach") and operands[0].owned
+        if name in ("__get__", "detach", "__getitem__", "view"):
+            life.base = operands[0].base or operands[0]
 
     def _note(self, name: str, args: Any, operands: list[Life]) -> None:
         first = operands[0]
-        if first.born is not None and (name in _WRITES or (name.endswith("_") and not name.endswith("__"))):
-            self._tell("written", site=first.born)
+        if name in _WRITES or (name.endswith("_") and not name.endswith("__")):
+            for life in (first, first.base):
+                if life is not None and life.born is not None:
+                    self._tell("written", site=life.born)
         if self.is_loading:
             for operand in operands:
                 if operand.born is not None:

@@ -4,6 +4,8 @@ import numpy as np
 import torch
 from torch import nn
 
+LEVEL = torch.ones(4)
+
 
 class Options:
     def __init__(self, **values):
@@ -55,6 +57,10 @@ class Meter:
 
 def call(function, *arguments):
     return function(*arguments)
+
+
+def raise_level():
+    LEVEL.add_(1)
 
 
 def noise(*shape):
