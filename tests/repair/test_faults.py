@@ -89,15 +89,21 @@ def test_a_copy_that_would_go_stale_is_taken_back(repaired):
     assert "model(level.to(device))" in text
 
 
-def test_a_script_that_places_its_own_models_does_not_hold_back_the_one_that_ran(migrate, project):
+def test_a_script_with_a_switch_of_its_own_does_not_hold_back_the_one_that_ran(migrate, project):
     (project / "net.py").write_text(
         "import torch\n"
         "def make(): return torch.nn.Linear(4, 1)\n"
         "def batch(): return torch.randn(5, 4)\n"
         "def train(): make()(batch()).sum().backward()\n"
     )
-    (project / "other.py").write_text("import pytorch_lightning as pl, net\npl.Trainer().fit(net.make())\n")
+    (project / "other.py").write_text(
+        "import argparse, net\n"
+        "model = net.make()\n"
+        "if argparse.ArgumentParser().parse_args().cuda:\n"
+        "    model.cuda()\n"
+        "model(net.batch()).sum().backward()\n"
+    )
     outcome = migrate("import net\nnet.train()\n")
     assert outcome.is_verified
     assert list(outcome.plan.render()) == ["net.py"]
-    assert [finding.file for finding in outcome.plan.findings] == ["other.py"]
+    assert {finding.file for finding in outcome.plan.findings} == {"other.py"}
