@@ -33,7 +33,9 @@ class Borders:
     def _is_on_device(self, cell: Cell, border: Border) -> bool:
         if border.takes_scalars and cell in self._placer.scalars:
             return False
-        return cell.may_be_tensor and (cell in self._placer.device or (_is_surely_tensor(border) and cell in self._opaque))
+        return cell.may_be_tensor and (
+            cell in self._placer.device or (_is_surely_tensor(border) and cell in self._opaque)
+        )
 
     def _cross(self, border: Border) -> None:
         operand, file = border.operand, border.frame.file

@@ -48,6 +48,8 @@ class Placer:
         self.undecided: list[Undecided] = []
         self._placed: set[Cell] = set()
         self._traced: set[Cell] = set()
+        self._left: set[Cell | None] = set()
+        """The results of the meetings that were settled on the host."""
         self._reported: set[ast.AST] = set()
         self._waiting: deque[Meeting] = deque()
         self._following = False
@@ -201,6 +203,7 @@ class Placer:
             return
         if (held_back and (meeting.in_place or meeting.bond is Bond.INDEX)) or (on_host and not meeting.in_place):
             del self.active[meeting]
+            self._left.add(meeting.result)
             self._facts.borders += [Border(operand, meeting.frame, "a tensor on the host") for operand in placed]
             return
         for operand in wanted:
@@ -235,7 +238,12 @@ class Placer:
 
     def _is_past_a_meeting(self, cell: Cell) -> bool:
         """What is computed from several operands, one of them on the device, is settled where they meet."""
-        return bool(cell.marks & Mark.DERIVED) and len(sources(cell)) > 1 and cell in self.device
+        return (
+            bool(cell.marks & Mark.DERIVED)
+            and len(sources(cell)) > 1
+            and cell in self.device
+            and cell not in self._left
+        )
 
     def _is_still_on_host(self, operand: Cell) -> bool:
         def earlier(cell: Cell) -> list[Cell]:

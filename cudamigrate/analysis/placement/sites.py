@@ -15,7 +15,7 @@ _ENDS_A_CHAIN = ("requires_grad_", "cpu", "numpy", "item", "to", "cuda", "type_a
 
 class Sites:
     def __init__(self, project: Project) -> None:
-        self._splats = project.facts.splats
+        self._splats, self._births = project.facts.splats, project.facts.births
         self.unmovable = project.facts.unmovable
         self._twins: dict[tuple[ast.AST, int], list[Cell]] = {}
         bodies: dict[ast.AST, int] = {}
@@ -35,8 +35,10 @@ class Sites:
 
     def takes_a_move(self, cell: Cell) -> bool:
         node, frame = cell.node, cell.frame
-        if node is None or frame is None or cell.marks & Mark.MUTATED or cell in self.unmovable:
+        if node is None or frame is None or cell in self.unmovable:
             return False
+        if cell.marks & Mark.MUTATED and not self._is_fresh(cell):
+            return False  # The write would go to a copy.
         if cell.role != Role.EXPRESSION and frame.file.pinned(node):
             return False
         if cell.role == Role.SPLAT:
@@ -48,6 +50,10 @@ class Sites:
         if any(isinstance(outer, (*COMPREHENSIONS, ast.withitem)) for outer in frame.file.local_ancestors(node)):
             return False
         return isinstance(frame.file.statement(node), ast.Assign | ast.AnnAssign | ast.For | ast.Expr)
+
+    def _is_fresh(self, cell: Cell) -> bool:
+        birth = self._births.get(cell)
+        return birth is not None and birth.takes_device and birth.function not in ("as_tensor", "asarray")
 
     def chain(self, cell: Cell) -> list[Cell]:
         """The cell, then the methods and indexing applied to its tensor alone, as in `from_numpy(a).float()[0]`."""
