@@ -263,6 +263,8 @@ class Dispatch(Engine, ABC):
             elif isinstance(value, Instance) and value.cls is not None and value.cls.find("__iter__"):
                 self._iterate_object(value, item, node, frame)
             else:
+                if value is BATCH:
+                    self.facts.batch_parts.setdefault(iterable, []).append(item)
                 operators.item_of(self, value, None, item, node, frame)
 
         self.watch(iterable, arrives)

@@ -145,6 +145,8 @@ class Facts:
     legacy_wraps: list[Call] = field(default_factory=list)
     dataset_feeds: list[Cell] = field(default_factory=list)
     """Tensors that a loader reads."""
+    batch_parts: dict[Cell, list[Cell]] = field(default_factory=dict)
+    """What is taken out of each batch of unknown structure. If the batch is moved whole, they go with it."""
     for_workers: list[Cell] = field(default_factory=list)
     """The datasets of loaders that use worker processes or pinned memory."""
     fills: list[tuple[Cell, Call]] = field(default_factory=list)

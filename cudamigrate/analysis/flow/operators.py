@@ -143,6 +143,8 @@ def subscript(engine: Engine, owner: Cell, indices: list[Cell], node: ast.Subscr
         elif isinstance(value, Instance) and value.members is not None and sliced:
             engine.add(into, value)
         else:
+            if value is BATCH:
+                engine.facts.batch_parts.setdefault(owner, []).append(into)
             item_of(engine, value, key, into, node, frame, indices[0] if indices else None)
 
     engine.watch(owner, arrives)

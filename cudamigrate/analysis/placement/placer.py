@@ -167,7 +167,7 @@ class Placer:
         while pending:
             cell = pending.pop()
             self._waiting += self._meetings.get(cell, ())
-            for user in cell.users:
+            for user in (*cell.users, *self._facts.batch_parts.get(cell, ())):
                 if user not in self.device and is_placed(user) and user not in self._pinned:
                     self.device.add(user)
                     pending.append(user)
@@ -197,7 +197,8 @@ class Placer:
         if not placed:
             return
         self.active[meeting] = None
-        held_back = first in wanted and (first in self._stuck or any(s in self._stuck for s in sources(first)))
+        is_stuck = first in self._stuck or any(source in self._stuck for source in sources(first))
+        held_back = first in wanted and is_stuck and not (first.marks & Mark.DERIVED and first in self.device)
         on_host = meeting.bond is not Bond.LAYER and any(operand in self._pinned for operand in wanted)
         if (held_back or on_host) and (self._following or (meeting.in_place and meeting.bond is Bond.INDEX)):
             return
