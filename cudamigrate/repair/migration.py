@@ -1,6 +1,7 @@
 """Migrate a project with the help of runs. This executes the project's code, in scratch copies, and writes nothing."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import wait
 from dataclasses import dataclass, replace
 
 from cudamigrate.plan import Change, Plan
@@ -13,9 +14,20 @@ from cudamigrate.repair.evidence import RECORDER, Evidence
 from cudamigrate.repair.loop import Loop
 from cudamigrate.repair.repairs import Lesson, Repair
 from cudamigrate.repair.syntax import Code
+from cudamigrate.verification.record import Record
 from cudamigrate.verification.runner import Job
 from cudamigrate.verification.trial import ended_alike
 from cudamigrate.verify import Verdict, Verifier
+
+_LEAST_PATIENCE, _SLOWER_WHEN_WATCHED = 60, 3
+"""The recording may go on for these seconds, plus this many times the original's, after the original has ended."""
+
+
+def _within(job: Job, seconds: float) -> Record:
+    """A run that is stopped early has still written down what it saw until then."""
+    if not wait([job.future], seconds).done:
+        job.cancelled.set()
+    return job.result()
 
 
 @dataclass(frozen=True)
@@ -136,9 +148,10 @@ class Migration:
         """Whether watching its expressions left the program undisturbed."""
         baseline = verifier.baseline()
         self._progress("recording what each expression holds")
-        record = job.result()
+        patience = _LEAST_PATIENCE + _SLOWER_WHEN_WATCHED * baseline.record.seconds
+        record = _within(job, patience)
         if record.status and not ended_alike(baseline.record, record):  # The baseline may have needed another budget.
-            record = self._record(verifier).result()
+            record = _within(self._record(verifier), patience)
         self._evidence.add(record)
         return ended_alike(baseline.record, record)
 

@@ -102,11 +102,11 @@ class Repairer:
                     bound.marks |= Mark.BORN  # Or it might be taken to name the device.
             case Lesson.NEEDS_HOST:
                 self._reach_device(tensors)
-                facts.borders.append(Border(cell, frame, "the code that it goes to"))
+                facts.borders.append(Border(cell, frame, "the code that gets it"))
             case Lesson.COPY_HERE if cell.role == Role.EXPRESSION:
                 seen = self._as_seen(cell, repair.site)
                 self._reach_device([part for part in parts(seen) if part.may_be_tensor])
-                facts.borders.append(Border(seen, frame, "the code that it goes to", seen=True))
+                facts.borders.append(Border(seen, frame, "the code that gets it", seen=True))
             case Lesson.HOST_OPERAND:
                 self._reach_device(tensors)
                 facts.borders.append(Border(cell, frame, "this operation", cpu_only=True))
