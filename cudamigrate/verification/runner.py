@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import threading
 import time
+import weakref
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
@@ -77,6 +78,7 @@ class Runner:
         self._launcher = launcher
         self._threads = max(1, available_cores() // jobs)
         self._folder = Path(tempfile.mkdtemp(prefix="cudamigrate-")).resolve()
+        weakref.finalize(self, scratch.remove, self._folder)  # A closed terminal's signal can arrive inside `close`.
         self._pool = ThreadPoolExecutor(jobs)
         self._jobs: list[Job] = []
         self._layouts: dict[Path, scratch.Layout] = {}
