@@ -19,7 +19,7 @@ def construct(engine: Engine, call: Call, name: str) -> None:
         return
     else:
         engine.add(result, DISTRIBUTION)
-        engine.facts.distributions.append(result)
+        engine.facts.distributions[result] = name
     engine.meet(call.node, call.frame, arguments, Bond.STRICT, result)
 
 

@@ -156,7 +156,7 @@ class Facts:
     """Values, and the tensors that they are written into."""
     draws: list[tuple[Cell, Call]] = field(default_factory=list)
     """Random draws that are made wherever a tensor lives."""
-    distributions: list[Cell] = field(default_factory=list)
+    distributions: dict[Cell, str] = field(default_factory=dict)
     plain_distributions: dict[Cell, str] = field(default_factory=dict)
     """Those made of plain numbers, with their class names."""
     host_densities: list[Call] = field(default_factory=list)

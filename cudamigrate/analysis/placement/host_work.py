@@ -35,6 +35,7 @@ def complete(project: Project, cells: list[Cell]) -> None:
             what = f"`{operation.name}`" if operation.name in tensors.CPU_ONLY else "a generator of the host"
             writer = operation.call if operation.name.endswith("_") else None
             _run_on_host(project, operation.operands, operation.result, operation.call.frame, what, writer)
+    _distributions_without_tensors(project)
     for call in facts.host_densities:
         assert call.receiver is not None
         made = closure([call.receiver], lambda cell: cell.sources)
@@ -53,6 +54,20 @@ def complete(project: Project, cells: list[Cell]) -> None:
             weight = project.holding(TENSOR, frame=call.frame, marks=Mark.ON_DEVICE | Mark.WEIGHT)
             cells.append(weight)
             facts.meetings.append(Meeting(call.node, call.frame, [weight, *given], Bond.STRICT))
+
+
+def _distributions_without_tensors(project: Project) -> None:
+    """`Normal(0, self.spread)` is made of plain numbers too, if no tensor ever reached it."""
+    facts = project.facts
+    plain = {
+        cell: name for cell, name in facts.distributions.items() if cell.frame and cell.frame.live and not sources(cell)
+    }
+    facts.plain_distributions.update(plain)
+    holders = closure(plain, lambda cell: cell.copies)
+    for receiver, call in facts.draws:
+        if receiver in holders:
+            call.result.marks |= Mark.BORN
+    facts.draws[:] = [(receiver, call) for receiver, call in facts.draws if receiver not in holders]
 
 
 def _parameters_under_other_names(project: Project) -> None:
