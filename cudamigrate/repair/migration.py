@@ -67,8 +67,8 @@ class Migration:
 
     def run(self) -> Outcome:
         """Raises `UsageError`."""
-        jobs = [self._record(verifier) for verifier in self._verifiers]
         static = self._project.plan()
+        jobs = [self._record(verifier) for verifier in self._verifiers]
         undisturbed = [self._gather(verifier, job) for verifier, job in zip(self._verifiers, jobs, strict=True)]
         if any(verifier.baseline().record.status is None for verifier in self._verifiers):
             return self.verify(static)  # Every further run would take the whole time-out too.

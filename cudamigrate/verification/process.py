@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -92,9 +93,21 @@ def terminating_cleanly() -> Iterator[None]:
             signal.signal(other, signal.SIG_IGN)
         raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 
+    def again(lost: "sys.UnraisableHookArgs") -> None:
+        """Python drops an exception that lands in a finaliser, and by then the signals are ignored."""
+        if not isinstance(lost.exc_value, KeyboardInterrupt | SystemExit):
+            report(lost)
+            return
+        for number in before:
+            signal.signal(number, stop)
+        code = getattr(lost.exc_value, "code", None)
+        threading.Timer(_POLL, os.kill, (os.getpid(), code - 128 if isinstance(code, int) else signal.SIGINT)).start()
+
+    report, sys.unraisablehook = sys.unraisablehook, again
     before = {number: signal.signal(number, stop) for number in numbers if signal.getsignal(number) != signal.SIG_IGN}
     try:
         yield
     finally:
+        sys.unraisablehook = report
         for number, handler in before.items():
             signal.signal(number, handler)

@@ -151,3 +151,17 @@ def test_an_interruption_leaves_the_project_as_it_was(project, tmp_path, number)
     process.send_signal(number)
     assert process.wait() == 128 + number
     assert (contents(project), os.listdir(temporary)) == (before, [])
+
+
+def test_a_signal_that_lands_in_a_finaliser_still_stops_the_command():
+    code = """
+import signal, time
+from cudamigrate.verification.process import terminating_cleanly
+class Dying:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+with terminating_cleanly():
+    Dying()
+    time.sleep(30)
+"""
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 128 + signal.SIGTERM
