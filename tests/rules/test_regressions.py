@@ -79,3 +79,16 @@ def test_programs_that_share_no_code_rename_their_attributes_apart(lab):
     both = 'text = """\nimport first\nimport second\n"""\n'  # joins the files, but only for a search of their text
     plan = lab.plan({"first.py": program, "second.py": program, "notes.py": both}, select=["shadowed-method"])
     assert [change.files for change in plan.changes] == [{"first.py"}, {"second.py"}]
+
+
+def test_a_tensor_that_is_written_to_is_never_copied_first(lab):
+    migrated = lab.migrated("""
+        import torch
+
+        model = torch.nn.Linear(2, 2)
+        model(torch.ones(2)).sum().backward()
+        kept = torch.zeros(2)  # cudamigrate: host
+        for target in (kept, model.bias):
+            target.data = model(torch.ones(2)).detach()
+    """)
+    assert "    target.data = " in migrated

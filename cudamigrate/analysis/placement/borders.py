@@ -44,6 +44,8 @@ class Borders:
             return
         if not (border.frame.live or border.certain or file in self._porting or _comes_from_a_model(stray)):
             return
+        if operand.marks & Mark.MUTATED and border.in_place is None:
+            return  # A write to a copy would be lost.
         is_expression = operand.role == Role.EXPRESSION and isinstance(operand.node, ast.expr)
         is_expression &= not isinstance(getattr(operand.node, "ctx", None), ast.Store)
         if is_expression and self._is_tensor(operand, border):

@@ -198,14 +198,16 @@ class Placer:
             return
         self.active[meeting] = None
         is_stuck = first in self._stuck or any(source in self._stuck for source in sources(first))
-        held_back = first in wanted and is_stuck and not (first.marks & Mark.DERIVED and first in self.device)
+        held_back = first in wanted and is_stuck and not (meeting.in_place and first in self.device)
         on_host = meeting.bond is not Bond.LAYER and any(operand in self._pinned for operand in wanted)
         if (held_back or on_host) and (self._following or (meeting.in_place and meeting.bond is Bond.INDEX)):
             return
         if (held_back and (meeting.in_place or meeting.bond is Bond.INDEX)) or (on_host and not meeting.in_place):
             del self.active[meeting]
             self._left.add(meeting.result)
-            self._facts.borders += [Border(operand, meeting.frame, "a tensor on the host") for operand in placed]
+            self._facts.borders += [
+                Border(operand, meeting.frame, "an operation with a host tensor") for operand in placed
+            ]
             return
         for operand in wanted:
             self._bring(operand, next((other for other in placed if other is not operand), placed[0]))
