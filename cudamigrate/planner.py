@@ -22,7 +22,7 @@ from cudamigrate.transforms import all_rules
 from cudamigrate.transforms.work import Draft, Work
 
 DEEPEST_RECURSION = 6000
-WORTH_A_PROCESS = 400_000
+WORTH_A_PROCESS = 2_000_000
 """Characters of source, beyond the largest group's, at which a second process saves more than it costs."""
 MOST_GARBAGE = 3_000_000
 """Objects of finished graphs, at which they are freed."""
