@@ -32,3 +32,14 @@ def test_any_hash_seed_gives_the_same_report():
         return done.stdout
 
     assert report("1") == report("2")
+
+
+def test_threads_that_plan_at_once_in_a_new_process_agree():
+    script = f"""
+from concurrent.futures import ThreadPoolExecutor
+from cudamigrate import plan_project
+plans = list(ThreadPoolExecutor(4).map(lambda _: plan_project({str(CORPUS / "checkpoint")!r}, alone=True), range(4)))
+assert plans[0].changes and all(plan == plans[0] for plan in plans)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (0, "")
