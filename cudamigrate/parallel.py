@@ -14,13 +14,18 @@ _tasks: Sequence[Callable[[], Any]] = ()
 
 def run_tasks(tasks: Sequence[Callable[[], T]], sizes: Sequence[int], jobs: int) -> list[T]:
     """The results, in order. Without a safe `fork`, which spares each worker its imports, one process does it all."""
-    global _tasks
     jobs = min(jobs, len(tasks))
-    largest_first = sorted(range(len(tasks)), key=lambda number: -sizes[number])
+    order = sorted(range(len(tasks)), key=lambda number: -sizes[number])
     if jobs < 2 or sys.platform != "linux":
         # Smallest first: what the last task leaves behind need not be collected.
-        results = {number: tasks[number]() for number in reversed(largest_first)}
-        return [results[number] for number in range(len(tasks))]
+        results = {number: tasks[number]() for number in reversed(order)}
+    else:
+        results = _in_forks(tasks, order, jobs)
+    return [results[number] for number in range(len(tasks))]
+
+
+def _in_forks(tasks: Sequence[Callable[[], T]], order: list[int], jobs: int) -> dict[int, T]:
+    global _tasks
     import multiprocessing
     import warnings
     from concurrent.futures import ProcessPoolExecutor
@@ -29,11 +34,10 @@ def run_tasks(tasks: Sequence[Callable[[], T]], sizes: Sequence[int], jobs: int)
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork"), initializer=_die_quietly)
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # the progress display's thread
-            results = dict(zip(largest_first, pool.map(_run, largest_first), strict=True))
+            return dict(zip(order, pool.map(_run, order), strict=True))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         _tasks = ()
-    return [results[number] for number in range(len(tasks))]
 
 
 def available_cores() -> int:

@@ -1,8 +1,5 @@
 """Move each module that nothing else moves."""
 
-import ast
-
-from cudamigrate.analysis.api import layers
 from cudamigrate.analysis.placement.decisions import ModelMove
 from cudamigrate.analysis.placement.programs import manager_of
 from cudamigrate.transforms.editing import shapes
@@ -36,13 +33,10 @@ def run(work: Work) -> None:
             statement = file.statement(redraw.call.node)
             draft.edits += draft.editor.before(statement, f"{redraw.model}.cpu()")
             draft.edits += draft.editor.after(statement, f"{redraw.model}.to({draft.device(redraw.device)})")
+    building = {module.frame.file for module in work.facts.modules if module.frame and module.frame.live}
     for file in work.analysis.project.files:
-        if (manager := manager_of(file)) and manager in layers.MANAGERS and _builds_modules(work, file.tree):
+        if file in building and (manager := manager_of(file)):
             work.note(file, file.tree, f"`{manager}` places this program's models, so they are left as they are")
-
-
-def _builds_modules(work: Work, tree: ast.Module) -> bool:
-    return any(module.frame and module.frame.live and module.frame.file.tree is tree for module in work.facts.modules)
 
 
 def _reason(move: ModelMove) -> str:

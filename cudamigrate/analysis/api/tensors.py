@@ -31,10 +31,6 @@ LEGACY_TYPES = {
 }
 """Each host tensor type, and the method that casts to its dtype."""
 INTEGER_DTYPES = names("long int short int64 int32 int16 int8 uint8")
-DTYPES = INTEGER_DTYPES | names(
-    "float double half float16 float32 float64 bfloat16 bool cfloat cdouble complex64 complex128"
-)
-
 ELEMENTWISE = names("""add sub subtract mul multiply div divide true_divide floor_divide pow remainder fmod eq ne lt le
     gt ge maximum minimum max min atan2 xlogy isclose where lerp masked_fill bitwise_and bitwise_or bitwise_xor""")
 """One of their operands may be a host tensor without dimensions."""

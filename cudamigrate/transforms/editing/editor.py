@@ -178,8 +178,3 @@ class Editor:
             return [self._edit(start, end, 0, "pass")]
         starts = self.file.line_starts
         return [self._edit(starts[statement.lineno - 1], starts[statement.end_lineno or statement.lineno], 0, "")]
-
-    def free_name(self, *candidates: str) -> str:
-        """The first that the file does not use."""
-        names = (*candidates, *(f"{candidates[0]}{number}" for number in range(2, 1000)))
-        return next(name for name in names if not re.search(rf"(?<![\w.]){name}\b", self._text))
