@@ -175,7 +175,7 @@ def measure(
         with program.verifier(python, options, launcher=launcher) as verifier:
             verdict = verifier.verify(plan.render())
             row = _row(program, project, plan, verdict, time.monotonic() - started)
-            row = with_traffic(row, plan, verifier) if count_moves else row
+            row = with_traffic(row, plan, verifier) if count_moves and verdict.gpu != "real" else row
             default_device = try_default_device(verifier) if baseline else None
     except Exception as error:  # A crash on one program is a result too.
         return Row(program.id, "error", reason=f"{type(error).__name__}: {error}")
@@ -351,9 +351,9 @@ def main() -> int:
             for one in filter(None, (row, row.with_runs)) if args.why else ():
                 for line in explain(one, "" if one is row else "apply --verify: ", args.why > 1):
                     print(line, flush=True)
+            if args.json:
+                args.json.write_text(json.dumps([asdict(row) for row in rows], indent=2) + "\n")
     print(f"\n{summary(rows)}")
-    if args.json:
-        args.json.write_text(json.dumps([asdict(row) for row in rows], indent=2) + "\n")
     return int(args.check and any(row.verdict != "verified" and not row.findings for row in rows))
 
 

@@ -63,6 +63,8 @@ class Config:
     skew_clock: bool = False
     unaligned: bool = False
     """Leave the GPU its own random numbers and precision."""
+    turn: str = ""
+    """A file that a timed run locks after its warm-up, so that runs start side by side and are timed one by one."""
     notebook: list[tuple[int, str]] = field(default_factory=list)
     """The cells of the notebook on the command line: each one's first line (0 for one that has none) and its code."""
     passes: list[str] = field(default_factory=list)

@@ -147,3 +147,14 @@ def test_the_manual_has_every_cost_with_its_source():
     manual = (Path(__file__).parents[2] / "docs" / "timing.md").read_text()
     rows = [f"| {cost.low:g} | {cost.high:g} | {cost.unit} | {cost.source} |" for cost in COSTS.values()]
     assert [row for row in rows if row not in manual] == []
+
+
+@pytest.mark.slow
+def test_a_run_that_takes_turns_holds_the_lock_once_it_is_timed(verifier, tmp_path):
+    turn = tmp_path / "turn"
+    choices = {"timed": True, "budget": None, "passes": ("timing.backwards",), "turn": str(turn)}
+    holder = f"    import fcntl; fcntl.flock(open({str(turn)!r}), fcntl.LOCK_EX | fcntl.LOCK_NB)\n"
+    turn.touch()
+    with verifier(clocked(6, 2)[0] + holder) as opened:
+        record = opened.start({}, "none", **choices).result()
+    assert "BlockingIOError" in record.stderr

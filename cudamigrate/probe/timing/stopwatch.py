@@ -15,6 +15,7 @@ WARM_UP = 3
 BLOCKS = (2, 2, 2, 6, 6, 12, 12, 24, 24, 48, 48, 48)
 """Their lengths in steps. The host waits for the GPU only between blocks, so that the two overlap as they would."""
 _ENOUGH_BLOCKS, _ENOUGH_SECONDS = 3, 5.0
+TURN_SECONDS = 2.0
 
 
 class _Nesting(threading.local):
@@ -60,6 +61,8 @@ class Stopwatch:
         if self._started is not None:
             seconds = time.perf_counter() - self._started
             self._end_block(seconds, gpu.max_memory_allocated() if gpu is self._torch.cuda else None)
+        elif self._probe.config.turn:
+            _take_turn(self._probe.config.turn)
         self._left, self._started = BLOCKS[self._blocks], time.perf_counter()
 
     def _gpu(self) -> Any:
@@ -77,3 +80,13 @@ class Stopwatch:
         self._probe.journal.write("block", pid=os.getpid(), seconds=each, peak=peak, is_last=is_last)
         if is_last:
             os._exit(0)
+
+
+def _take_turn(path: str) -> None:
+    """Wait until no other run is being timed. The process ends with its turn, and that frees the lock."""
+    import fcntl
+
+    fcntl.flock(os.open(path, os.O_RDONLY), fcntl.LOCK_EX)
+    ending = threading.Timer(TURN_SECONDS, os._exit, [0])
+    ending.daemon = True
+    ending.start()

@@ -198,6 +198,7 @@ class Runner:
             last_step=spec.last_step,
             skew_clock=spec.skew_clock,
             unaligned=spec.unaligned,
+            turn=spec.turn,
             notebook=notebook_cells(notebook, tree.read(notebook)) if notebook else [],
             passes=list(spec.passes),
         ).save(str(folder / "probe.json"))

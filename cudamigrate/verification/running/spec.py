@@ -40,6 +40,7 @@ class Spec:
     last_step: int | None = None
     skew_clock: bool = False
     unaligned: bool = False
+    turn: str = ""
     passes: Sequence[str] = ()
     timed: bool = False
     """Record nothing, and leave threads, precision and compilation as the user has them."""

@@ -64,13 +64,19 @@ def _peak(laps: Sequence[Lap]) -> int | None:
     return max((lap.peak_bytes for lap in laps if lap.peak_bytes is not None), default=None)
 
 
-def take_laps(verifier: Verifier, *entrants: tuple[Tree | Overlay, GpuChoice]) -> list[list[Lap]]:
-    """The laps of each program, on its device. One runs at a time, and none again if one showed nothing."""
+def take_laps(
+    verifier: Verifier, *entrants: tuple[Tree | Overlay, GpuChoice], rounds: int = ROUNDS, turn: str = ""
+) -> list[list[Lap]]:
+    """The laps of each program, on its device. One runs at a time, and none again if one showed nothing.
+
+    Callers that share a GPU name the same file as `turn`.
+    """
     clock = "timing.backwards" if verifier.baseline().record.losses else "timing.forwards"
     laps: list[list[Lap]] = [[] for _ in entrants]
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for own, (code, device) in zip(laps, entrants, strict=True):
-            own.append(Lap.of(verifier.run(code, device, timed=True, budget=None, passes=(clock,))))
+            shared = turn if device == "real" else ""
+            own.append(Lap.of(verifier.run(code, device, timed=True, budget=None, passes=(clock,), turn=shared)))
         if not all(own[-1].blocks for own in laps):
             break
     return laps
