@@ -4,6 +4,8 @@ import textwrap
 
 import pytest
 
+from .porting import describe
+
 HEAD = """\
 import operator, pickle
 import numpy as np
@@ -419,3 +421,34 @@ def test_one_callers_unknown_input_does_not_keep_the_others_on_the_host(lab):
         print(model(examples), words["a"])
     """
     assert "model(torch.ones(2, 3, device=device))" in lab.migrated(program(code))
+
+
+LEFT_TO_ITS_AUTHOR = {
+    "moves the results": """
+        def above(x: torch.Tensor, limit):
+            if not isinstance(limit, torch.Tensor):
+                limit = torch.tensor(limit, dtype=torch.float64)
+            inside = (limit >= 0) & (limit < 255)
+            return x * inside.to(x.device)
+    """,
+    "refuses the device": """
+        def to_array(x: torch.Tensor):
+            if x.device.type != "cpu":
+                raise ValueError("needs a tensor on the host")
+            return x.detach().numpy()
+    """,
+}
+
+
+@pytest.mark.parametrize("name", LEFT_TO_ITS_AUTHOR)
+def test_library_code_that_works_on_the_host_on_purpose_is_left_alone(lab, name):
+    assert not lab.plan({"tools.py": "import torch\n" + textwrap.dedent(LEFT_TO_ITS_AUTHOR[name])}).changes
+
+
+def test_a_later_move_does_not_excuse_a_tensor_that_meets_an_input_first(lab):
+    program = """
+        import torch
+        def shifted(x: torch.Tensor, device):
+            return (x + torch.ones(3)).to(device)
+    """
+    assert "torch.ones(3, device=" in describe(lab.plan({"tools.py": program}))

@@ -75,7 +75,7 @@ class _Entrances:
         self._built: set[Class] = set()
         self._signs = Signs()
         if is_huge:
-            engine.passes_over = lambda function: not self._signs.is_worth_following(function)
+            engine.passes_over = lambda each: not (each.outer.function or self._signs.is_worth_following(each))
 
     def follow(self, witness: Witness | None) -> None:
         engine = self._engine

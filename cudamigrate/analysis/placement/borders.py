@@ -14,6 +14,7 @@ from cudamigrate.analysis.placement.sites import dotted_or_indexed
 from cudamigrate.analysis.placement.unknowns import computed_unseen
 from cudamigrate.analysis.python.model import UNKNOWN, Cell, File, Instance, Role
 from cudamigrate.analysis.python.values import Box, parts
+from cudamigrate.analysis.syntax import dotted, walk_code
 from cudamigrate.analysis.tensors.events import Border
 from cudamigrate.analysis.tensors.marks import Mark
 from cudamigrate.analysis.tensors.reach import is_placed, sources, users
@@ -65,6 +66,8 @@ class _Crossings:
         if operand in self._model_inputs and border.what != "a module on the host":
             return  # What is called here is sometimes a model, and the host's other objects are not called.
         if not (border.frame.live or border.certain or file in self._porting or _comes_from_a_model(stray)):
+            return
+        if not border.frame.live and _asks_where_it_is(border):
             return
         if "tensorflow" in file.libraries and "torch" not in file.libraries:
             return  # Its tensors have a `numpy` too.
@@ -154,6 +157,15 @@ def _is_surely_tensor(border: Border) -> bool:
     """Then a copy is harmless, even if its tensor comes from code that cannot be seen."""
     method = getattr(getattr(border.operand.node, "func", None), "attr", None)
     return border.certain or (border.frame.live and method == "detach")
+
+
+def _asks_where_it_is(border: Border) -> bool:
+    """Library code that refuses a tensor on the device never gets to the border with one."""
+    made_from = closure([border.operand], lambda cell: [s for s in cell.sources if s.frame is border.frame])
+    names = {cell.node.id for cell in made_from if isinstance(cell.node, ast.Name)}
+    asked = {f"{name}.{question}" for name in names for question in ("device.type", "is_cuda", "is_cpu")}
+    refusals = (n for n in walk_code(border.frame.body) if isinstance(n, ast.If) and isinstance(n.body[-1], ast.Raise))
+    return any(dotted(node) in asked for refusal in refusals for node in ast.walk(refusal.test))
 
 
 def _comes_from_a_model(cells: list[Cell]) -> bool:

@@ -224,7 +224,25 @@ class LibraryPolicy(_Editing):
         return (is_a_table or any(map(self.is_origin, here))) and super().can_move(cell)
 
     def is_origin(self, cell: Cell) -> bool:
-        return super().is_origin(cell) and cell not in self._chosen
+        return super().is_origin(cell) and cell not in self._chosen and not self._is_placed_later(cell)
+
+    @cached_property
+    def _placed_by_hand(self) -> dict[Cell, None]:
+        """The tensors that library code itself sends to a device, and those of their function that they come from."""
+        carried = self._setting.flow.tensors.carried
+        sent = (carried[cell] for cell in self._chosen if cell in carried and cell.frame and not cell.frame.live)
+        return closure(sent, lambda cell: [each for each in self._inputs(cell) if each.frame is cell.frame])
+
+    def _inputs(self, cell: Cell) -> list[Cell]:
+        return [] if cell in self._chosen else sources(cell)
+
+    def _is_placed_later(self, origin: Cell) -> bool:
+        """Whether its function computes on it alone, and then moves the results. That is done on purpose."""
+        if origin not in self._placed_by_hand:
+            return False
+        later = closure([origin], lambda cell: [u for u in users(cell) if u not in self._chosen])
+        on_the_way = [cell for cell in later if cell in self._placed_by_hand and cell.marks & Mark.DERIVED]
+        return all(source in later for cell in on_the_way if cell is not origin for source in sources(cell))
 
     def passes_host_on(self, cell: Cell) -> bool:
         return cell not in self._chosen and not self._sides.is_past_a_meeting(cell)

@@ -43,7 +43,7 @@ PRODUCTS = names("mm matmul bmm mv dot einsum addmm addmv baddbmm tensordot inne
 FIRST_ONLY = names("""view view_as expand expand_as reshape reshape_as repeat tile resize resize_as narrow split chunk
     copy fill zero roll unsqueeze squeeze permute transpose flatten topk ctc_loss one_hot pad interpolate
     zeros_like ones_like empty_like full_like rand_like randn_like randint_like pack_padded_sequence tensor_split
-    new new_zeros new_ones new_empty new_full new_tensor pad_packed_sequence""")
+    new new_zeros new_ones new_empty new_full new_tensor pad_packed_sequence unpad_sequence""")
 """The result lives with the first operand; the others may be anywhere."""
 JOINS = names("cat concat concatenate stack hstack vstack dstack column_stack pad_sequence pack_sequence")
 """Their first argument is a list of tensors."""
