@@ -101,3 +101,19 @@ def test_with_the_real_library_it_is_verified(lab, name):
     command = [sys.executable, "-m", "cudamigrate", "verify", ".", "--gpu", "emulated", "--", sys.executable, "main.py"]
     done = subprocess.run(command, cwd=lab.lay_out(TESTS / "libraries" / name), capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_model_that_a_moved_models_method_gives_gets_its_inputs_moved(lab):
+    migrated = lab.migrated("""
+        import ensembles, torch
+
+        family = ensembles.Family(4)
+        optimizer = torch.optim.SGD(family.parameters(), lr=0.1)
+        with family.borrow() as member:
+            member(torch.ones(4)).sum().backward()
+        best = family.pick()
+        print(best(torch.zeros(4)))
+    """)
+    assert "member(torch.ones(4, device=device))" in migrated
+    assert "best(torch.zeros(4, device=device))" in migrated
+    assert migrated.count(".to(device)") == 1

@@ -92,14 +92,26 @@ def _counts_steps(test: ast.AST) -> bool:
 
 def infer_modules(engine: Engine) -> None:
     """What is asked for its parameters is a module, whoever built it. What is used much like one may be."""
-    made: set[Cell] = set()
     uses = [*engine.used_as_modules, *((callee, False) for callee in _loss_makers(engine))]
-    for receiver, is_proof in sorted(uses, key=lambda use: not use[1]):
-        is_live = receiver.frame is None or receiver.frame.live
-        for cell, is_sure in _origins(engine, receiver, is_proof).items() if is_live else ():
-            if cell not in made and cell.frame is not None and not modules_in(cell) and cell.frame.live:
-                made.add(cell)
-                _make_module(engine, cell, is_sure)
+    for is_proof in (True, False):
+        for receiver in (cell for cell, proves in uses if proves == is_proof and (not cell.frame or cell.frame.live)):
+            for cell, is_sure in _origins(engine, receiver, is_proof).items():
+                if cell.frame is not None and not modules_in(cell) and cell.frame.live:
+                    _make_module(engine, cell, is_sure)
+        _follow_offspring(engine)
+
+
+def _follow_offspring(engine: Engine) -> None:
+    """What a method of a library's model gives, and what is then called, is a model that lives with that one."""
+    engine.settle()
+    called = {call.callee for frame in engine.code.frames for call in frame.calls if frame.live}
+    for use in list(engine.modules.uses):
+        is_foreign = use.module.cls is None and use.module.kind == UNKNOWN_LAYER
+        if is_foreign and use.method not in ("__call__", "forward") and use.call.written:
+            holders = closure([use.call.result], lambda cell: [u for u in cell.users if not u.marks & Mark.DERIVED])
+            if not called.isdisjoint(holders):
+                use.call.result.add(use.module)
+    engine.settle()
 
 
 def _loss_makers(engine: Engine) -> list[Cell]:
