@@ -13,6 +13,7 @@ import json
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -24,7 +25,7 @@ from warm import WarmLauncher
 from cudamigrate.errors import UsageError
 from cudamigrate.planning.plan import Plan
 from cudamigrate.planning.project import plan_project
-from cudamigrate.verification.running.process import Launcher, launch_process
+from cudamigrate.verification.running.process import Launcher
 from cudamigrate.verify import Tree, VerifyOptions
 
 DEVICE = '"cuda" if __import__("torch").cuda.is_available() else "cpu"'
@@ -134,18 +135,17 @@ def try_program(program: Program, python: str, options: VerifyOptions, launcher:
             yield Result(program.id, kind, verdict.outcome, verdict.reason, difference(port, mutant))
 
 
-def try_endings(python: str, options: VerifyOptions, launcher: Launcher) -> Iterator[Result]:
-    for kind, endings in ENDINGS.items():
-        for number, ending in enumerate(endings, 1):
-            original, *ports = versions(ending)
-            with tempfile.TemporaryDirectory() as folder:
-                Path(folder, "main.py").write_text(original)
-                program = Program(f"{kind} {number}", Path(folder), ("main.py",))
-                with program.verifier(python, options, launcher=launcher) as verifier:
-                    right, wrong = (verifier.original.with_files({"main.py": port.encode()}) for port in ports)
-                    for label, port in (("port", right), (kind, wrong)):
-                        verdict = verifier.verify(port)
-                        yield Result(program.id, label, verdict.outcome, verdict.reason, difference(right, port))
+def try_endings(kind: str, python: str, options: VerifyOptions, launcher: Launcher) -> Iterator[Result]:
+    for number, ending in enumerate(ENDINGS[kind], 1):
+        original, *ports = versions(ending)
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "main.py").write_text(original)
+            program = Program(f"{kind} {number}", Path(folder), ("main.py",))
+            with program.verifier(python, options, launcher=launcher) as verifier:
+                right, wrong = (verifier.original.with_files({"main.py": port.encode()}) for port in ports)
+                for label, port in (("port", right), (kind, wrong)):
+                    verdict = verifier.verify(port)
+                    yield Result(program.id, label, verdict.outcome, verdict.reason, difference(right, port))
 
 
 def table(results: list[Result]) -> str:
@@ -163,25 +163,26 @@ def table(results: list[Result]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add_common_arguments(parser)
+    parser.add_argument("--jobs", "-j", type=int, default=1, help="programs at a time")
     args = parser.parse_intermixed_args()
     try:
         programs = load_programs(args.source, args.trees, args.ids)
     except UsageError as error:
         parser.error(str(error))
     options, results = VerifyOptions(args.gpu, original_on_gpu=False, jobs=1), []
-    with WarmLauncher(args.python) as warm:
-        launcher = warm if args.gpu == "emulated" else launch_process  # A warm process has no GPU to see.
+    with WarmLauncher(args.python) as launcher, ThreadPoolExecutor(args.jobs) as pool:
         trials = [try_program(program, args.python, options, launcher) for program in programs]
-        for trial in (try_endings(args.python, options, launcher), *trials):
+        endings = [try_endings(kind, args.python, options, launcher) for kind in ENDINGS]
+        for trial in pool.map(list, (*endings, *trials)):
             for result in trial:
                 results.append(result)
                 if result.kind == "port" and result.outcome != "verified":
                     print(f"{result.program}: the port is not verified: {result.reason}", flush=True)
                 elif result.kind != "port" and result.outcome == "verified":
                     print(f"{result.program}: survivor ({result.kind})", *result.difference, sep="\n    ", flush=True)
+            if args.json:
+                args.json.write_text(json.dumps([asdict(result) for result in results], indent=2) + "\n")
     print(f"\n{table(results)}")
-    if args.json:
-        args.json.write_text(json.dumps([asdict(result) for result in results], indent=2) + "\n")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-CHECKS = ("probes", "opinfo", "corpus", "mutations", "projects", "timing")
+CHECKS = ("probes", "opinfo", "corpus", "libraries", "mutations", "projects", "timing")
 EXAMINE = """
 import importlib.util, json, torch
 found = torch.cuda.is_available()
@@ -32,9 +32,11 @@ print(json.dumps({
 
 def commands(args: argparse.Namespace, kind: str) -> dict[str, list[list[object]]]:
     out, python = args.out, args.python
-    ours = ["--python", python, "--gpu", "real"]
-    projects = [sys.executable, HERE / "projects.py", *ours, "--why", "--check"]
-    corpus = [HERE.parent / "corpus", *args.cases]
+    ours = ["--python", python, "--gpu", "real", "--jobs", args.jobs]
+    projects = [sys.executable, HERE / "projects.py", *ours, "--why", "--check", "--quick"]
+    corpus, libraries = [HERE.parent / "corpus", *args.cases], HERE.parent / "tests" / "libraries"
+    listed = [args.manifest, "--trees", args.trees]
+    timing = [sys.executable, HERE / "timing.py", *ours]
     return {
         "probes": [[python, HERE / "probes.py", "--gpu", kind, "--json", out / "probes.json"]],
         "opinfo": [
@@ -43,9 +45,10 @@ def commands(args: argparse.Namespace, kind: str) -> dict[str, list[list[object]
             [python, HERE / "opinfo.py", "compare", out / "opinfo-cuda.jsonl", out / "opinfo-emulated.jsonl"],
         ],
         "corpus": [[*projects, *corpus, "--json", out / "corpus.json"]],
+        "libraries": [[*projects, libraries, "--cold", "--json", out / "libraries.json"]],
         "mutations": [[sys.executable, HERE / "mutations.py", *ours, *corpus, "--json", out / "mutations.json"]],
-        "projects": [[*projects, args.manifest, "--trees", args.trees, "--json", out / "projects.json"]],
-        "timing": [[sys.executable, HERE / "timing.py", args.manifest, "--trees", args.trees, "--python", python]],
+        "projects": [[*projects, *listed, "--json", out / "projects.json"]],
+        "timing": [[*timing, *listed, "--json", out / "timing.json"]],
     }
 
 
@@ -62,6 +65,7 @@ def main() -> int:
     parser.add_argument("--python", default=sys.executable, help="the interpreter with the CUDA build of torch")
     parser.add_argument("--manifest", type=Path, help="public programs to verify as well")
     parser.add_argument("--trees", type=Path, help="the folder that holds them")
+    parser.add_argument("--jobs", "-j", type=int, default=1, help="programs at a time")
     parser.add_argument("--only", nargs="+", choices=CHECKS, default=CHECKS)
     parser.add_argument("--cases", nargs="+", default=[], metavar="ID", help="only these cases of the corpus")
     args = parser.parse_args()
