@@ -10,6 +10,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Literal
@@ -18,6 +19,8 @@ from cudamigrate.verification.running import scratch
 from cudamigrate.verification.running.process import kill_run
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from cudamigrate.verification.running.janitor import sweep; sweep()"
+_TELLING = threading.Lock()
+"""Two threads would each start a janitor, and the one that is dropped would sweep a folder that is in use."""
 
 
 @functools.cache
@@ -37,7 +40,7 @@ def _pipe(owner: int) -> IO[bytes]:
 
 
 def _tell(*message: object) -> None:
-    with contextlib.suppress(BrokenPipeError):
+    with _TELLING, contextlib.suppress(BrokenPipeError):
         _pipe(os.getpid()).write(json.dumps(message).encode() + b"\n")
 
 
