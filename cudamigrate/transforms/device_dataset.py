@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from cudamigrate.analysis.queries import Feed
 
 _NAME = "DeviceLoader"
+_ONE_BY_ONE = "self.collate_fn(list(self.dataset))"
 _DEFINITION = '''\
 class {name}({loader}):
     """Gives the same batches in the same order, cut from one copy of the data on the device."""
@@ -24,7 +25,7 @@ class {name}({loader}):
     def __init__(self, *args, device, **kwargs):
         super().__init__(*args, **kwargs)
         self.device = device
-        self.columns = [column.to(device) for column in self.dataset[:]]
+        self.columns = [column.to(device) for column in {whole}]
 
     def __iter__(self):
         order = list({loader}(range(len(self.dataset)), batch_sampler=self.batch_sampler))
@@ -34,9 +35,9 @@ class {name}({loader}):
 
 
 def run(work: Work) -> None:
-    calls = [feed.call for feed in work.view.chances.feeds if takes(work, feed)]
-    calls.sort(key=lambda call: start_of(call.node))
-    for call in calls:
+    feeds = [feed for feed in work.view.chances.feeds if takes(work, feed)]
+    feeds.sort(key=lambda feed: start_of(feed.call.node))
+    for call in (feed.call for feed in feeds):
         file, node = call.frame.file, call.node
         assert isinstance(node, ast.Call)
         reason = "these batches are collected sample by sample on the host, and uploaded at every step"
@@ -44,7 +45,7 @@ def run(work: Work) -> None:
             device = draft.device(work.view.device_at(node, call.frame))
             draft.edits += draft.editor.alter(node.func, shapes.replaced_by(_NAME))
             draft.edits += draft.editor.alter(node, shapes.with_argument(f"device={device}"))
-            _define(draft, next(each for each in calls if each.frame.file is file))
+            _define(draft, [feed for feed in feeds if feed.call.frame.file is file])
 
 
 def takes(work: Work, feed: Feed) -> bool:
@@ -67,12 +68,13 @@ def delivers(work: Work, move: Move) -> bool:
     return bool(sources) and all(held and held <= taken for held in sources)
 
 
-def _define(draft: Draft, first: Call) -> None:
-    """Before the top-level statement that has the file's first such loader."""
-    file, editor = draft.file, draft.editor
+def _define(draft: Draft, feeds: list[Feed]) -> None:
+    """Before the top-level statement that has the first of the file's loaders."""
+    file, editor, first = draft.file, draft.editor, feeds[0].call
+    whole = _ONE_BY_ONE if any(feed.has_images for feed in feeds) else "self.dataset[:]"
     statement = file.statement_in(file.tree.body, first.node)
     assert statement is not None
-    lines = _DEFINITION.format(name=_NAME, loader=_loader(draft, first, statement), torch=draft.torch)
+    lines = _DEFINITION.format(name=_NAME, loader=_loader(draft, first, statement), torch=draft.torch, whole=whole)
     draft.support += define_before(editor, statement, lines.replace("    ", editor.indent_unit).splitlines())
 
 
@@ -93,10 +95,12 @@ A `DataLoader` fetches each sample in Python, stacks them, and the loop uploads 
 and cuts each batch there. The loader's own sampler still chooses the order, from the same random numbers. The whole
 data set must fit on the device.
 
-The rule holds back if the loader has a sampler, a generator, a collate function or pinned memory, if
-anything may write to the data
-once the loader exists, if a loop does anything with a batch on the host, if the loader goes to code that cannot be
-seen, and in a program with sparse or memory-mapped data.
+The same is done for torchvision's MNIST, FashionMNIST, KMNIST, USPS and CIFAR, if their only transforms are `ToTensor`,
+`Normalize` and `Grayscale`. Their images are then converted once, when the loader is made, and not in every epoch.
+
+The rule holds back if the loader has a sampler, a generator, a collate function or pinned memory, if anything may write
+to the data once the loader exists, if a loop does anything with a batch on the host, if the loader goes to code that
+cannot be seen, and in a program with sparse or memory-mapped data.
 """,
     before="""\
 import torch

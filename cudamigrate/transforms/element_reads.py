@@ -28,7 +28,8 @@ RULE = Rule(
     summary="Copy a tensor to the host once, if a loop reads it number by number.",
     explanation="""\
 Each `item()`, `int()` or `float()` of a tensor on the GPU waits for the device. Where a loop reads one
-element after another, one copy serves them all. The rule holds back if the loop trains, or may write to the tensor.
+element after another, as `storage().tolist()` does too, one copy serves them all. The rule holds back if the loop
+trains, or may write to the tensor.
 """,
     before="""\
 import torch

@@ -13,6 +13,7 @@ from cudamigrate.analysis.flow.transfers import device_names
 from cudamigrate.analysis.graph.walks import closure
 from cudamigrate.analysis.phases import Analysis
 from cudamigrate.analysis.python.model import Call, File, Stage
+from cudamigrate.analysis.speed.checks import find_checking_programs
 from cudamigrate.analysis.speed.doubles import Double, Doubles
 from cudamigrate.analysis.speed.elements import ElementReads, find_element_reads
 from cudamigrate.analysis.speed.exports import Export, find_exports
@@ -51,6 +52,14 @@ class Chances:
     def is_free_name(self, file: File, name: str) -> bool:
         definitions = (getattr(statement, "name", None) for statement in file.statements)
         return not self.program_says(file, name) and name not in definitions
+
+    def checks_distributions(self, file: File) -> bool:
+        """Whether its program makes distributions on the device, and does not count on their errors."""
+        return file in self._checking_programs
+
+    @cached_property
+    def _checking_programs(self) -> set[File]:
+        return find_checking_programs(self._lookup)
 
     @property
     def stopwatches(self) -> tuple[TimedSpan, ...]:

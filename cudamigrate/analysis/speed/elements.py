@@ -19,7 +19,7 @@ Loop = ast.For | ast.comprehension
 class ElementReads:
     file: File
     whole: ast.expr
-    """What the loop goes through, or the first of `indexed`."""
+    """What the loop goes through, the first of `indexed`, or a storage that is turned into a list."""
     statement: ast.stmt
     """The loop, or the statement that has the comprehension."""
     indexed: tuple[ast.Name, ...] = ()
@@ -36,6 +36,18 @@ def find_element_reads(lookup: Lookup) -> Iterator[ElementReads]:
             for whole, names in (*found, *((each[0], each) for each in _indexed(lookup, loop, frame))):
                 if _can_copy(lookup, whole, statement, frame):
                     yield ElementReads(frame.file, whole, statement, names)
+        if lookup.is_ported(frame):
+            yield from _listed_storages(lookup, frame)
+
+
+def _listed_storages(lookup: Lookup, frame: Frame) -> Iterator[ElementReads]:
+    """Unlike a tensor's `tolist`, a storage's is a loop over its numbers."""
+    for node in own_nodes(frame.body):
+        match node:
+            case ast.Attribute(ast.Call(ast.Attribute(tensor, "storage"), [], []) as storage, "tolist"):
+                is_placed = any(cell in lookup.sides.device for cell in lookup.cells(tensor))
+                if is_placed and not frame.file.pinned(node):
+                    yield ElementReads(frame.file, storage, frame.file.statement(node))
 
 
 def _pairs(target: ast.expr, source: ast.expr) -> Iterator[tuple[ast.Name, ast.expr]]:

@@ -10,6 +10,7 @@ from functools import cached_property
 from cudamigrate.analysis.graph.walks import closure
 from cudamigrate.analysis.python.model import TEXT, Call, Cell, Class, Frame, Function, Instance, Role, Stage, Value
 from cudamigrate.analysis.python.values import parts
+from cudamigrate.analysis.speed.images import SMALL_SETS, never_varies
 from cudamigrate.analysis.speed.lookup import Lookup, goes_up
 from cudamigrate.analysis.syntax import dotted, is_prose, last_name, start_of
 from cudamigrate.analysis.tensors.events import Transfer
@@ -33,7 +34,9 @@ class Feed:
     transfers: tuple[Transfer, ...]
     """The project's own moves of those."""
     is_sliceable: bool
-    """Whether its data set is a few tensors that never change, and every loop over it starts by moving the batch."""
+    """Whether its data set never changes and fits in a few tensors, and every loop starts by moving the batch."""
+    has_images: bool
+    """Whether its data set is one of torchvision's, which gives its samples only one by one."""
     is_pinnable: bool
     """Whether its samples are known, have no text, which pinning would repack, and are not written to on the host."""
     has_one_shape: bool
@@ -74,9 +77,8 @@ class Loaders:
                 is_pinnable = self._is_pinnable(call, loaders, batches)
                 has_one_shape = bool(datasets) and all(map(self._has_one_shape, datasets))
                 loops = {loop: self._iterated(loop) for loop, _ in self._loops_over([c.result for c in calls]) or ()}
-                yield Feed(
-                    call, batches, transfers, is_sliceable, is_pinnable, has_one_shape, frozenset(loaders), loops
-                )
+                traits = is_sliceable, any(map(self._are_steady_images, datasets)), is_pinnable, has_one_shape
+                yield Feed(call, batches, transfers, *traits, frozenset(loaders), loops)
 
     def _iterated(self, loop: ast.For) -> frozenset[Value]:
         source = loop.iter
@@ -108,6 +110,10 @@ class Loaders:
             return True
         return bool(self._columns(dataset))
 
+    def _are_steady_images(self, dataset: Value) -> bool:
+        name, call = self._makers.get(dataset, ("", None))
+        return call is not None and name in SMALL_SETS and never_varies(self._lookup, call)
+
     def _columns(self, dataset: Value) -> list[Cell]:
         """The tensors whose rows are its samples, if that is all that it is."""
         name, call = self._makers.get(dataset, ("", None))
@@ -123,7 +129,7 @@ class Loaders:
 
     def _is_sliceable(self, calls: list[Call], datasets: list[Value]) -> bool:
         call, columns = calls[0], [self._columns(dataset) for dataset in datasets]
-        widths = {len(each) for each in columns}
+        widths = {2 if self._are_steady_images(dataset) else len(self._columns(dataset)) for dataset in datasets}
         if len(call.args) > 3 or not _PLAIN_OPTIONS.issuperset(call.keywords) or len(widths) != 1 or 0 in widths:
             return False
         cells = [cell for each in columns for cell in each]

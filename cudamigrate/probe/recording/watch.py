@@ -15,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 
 from .. import backends
 from ..config import Config
-from ..hooks import Replacement
+from ..hooks import Replacement, around
 from ..journal import Journal
 from ..project import ProjectFiles
 from ..tensors import flat_tensors
@@ -68,6 +68,7 @@ class Watch(TorchFunctionMode):
             self._ignored_moves.install()
         if self._has_gpu:
             self.recorder.at_exit += [self._work.flush, self._work.record_models]
+            around(torch.UntypedStorage, "cpu", self._work.copy_storage)
         self._caught = CaughtErrors(project, journal)
         self.recorder.at_exit.append(self._caught.settle)
         self._last_step = config.last_step

@@ -172,6 +172,15 @@ class WorkCounter:
             crossing = source if isinstance(source, torch.Tensor) else target
             self._now["transfer_bytes"] += crossing.numel() * crossing.element_size()
 
+    def copy_storage(self, plain: Any, storage: Any) -> Any:
+        """A storage's `cpu`, which no function mode sees."""
+        copy = plain(storage)
+        if copy is not storage:
+            self._wait("transfers")
+            self._wait("synchronisations")
+            self._now["transfer_bytes"] += storage.nbytes()
+        return copy
+
     def _wait(self, kind: str) -> None:
         self._now[kind, self._project.site()] += 1
 
