@@ -59,7 +59,5 @@ def penalty(out):
 penalty(torch.nn.Linear(4, 1)(torch.ones(4))).backward()
 """,
     run=run,
-    on_by_default=False,
-    switch="fast",
     needs=(move_model.RULE,),
 )
