@@ -137,3 +137,22 @@ def test_a_spelling_that_cannot_be_renamed_stops_the_renaming(lab, change):
     plan = lab.migrate(edit(FLAGGED, change))
     assert "use_cuda" not in (plan.root / "main.py").read_text()
     assert "shadowed-method" in {finding.rule for finding in plan.findings}
+
+
+def test_a_list_of_tensors_in_a_module_that_is_loaded_whole_is_moved_where_it_is_used(lab):
+    lab.assert_ports("""
+        import torch
+
+        class Net(torch.nn.Linear):
+            def __init__(self):
+                super().__init__(2, 2)
+                self.offsets = [torch.ones(2), torch.rand(2)]
+
+            def forward(self, x):
+                for offset in self.offsets:
+                    x = super().forward(x) + offset
+                return x
+
+        torch.save(Net(), "whole.pt")
+        torch.load("whole.pt", weights_only=False)(torch.ones(2)).sum().backward()
+    """)

@@ -14,6 +14,7 @@ from cudamigrate.analysis.placement.exposure import exposed_classes, returning_c
 from cudamigrate.analysis.placement.models import Models
 from cudamigrate.analysis.python.model import Call, Cell, Class, Field, Instance, Stage, Store
 from cudamigrate.analysis.python.order import Moment, Order
+from cudamigrate.analysis.python.values import parts
 from cudamigrate.analysis.syntax import dotted, last_name, start_of
 from cudamigrate.analysis.tensors.library import names
 from cudamigrate.analysis.tensors.marks import Mark
@@ -65,9 +66,10 @@ class Buffers:
     def left_behind(self) -> list[Cell]:
         """The plain attributes of modules that change places without them. Only a move at each use is right."""
         travelling = self._unpickled | returning_classes(self._flow, self._families)
-        fields = (field for field in self.fields.values() if field.owner in travelling and is_tensor(field.gate))
+        fields = (field for field in self.fields.values() if field.owner in travelling)
         plain = (field for field in fields if not field.gate.marks & Mark.WEIGHT and not self.allows(field))
-        return [field.gate for field in plain if not self._is_reset_after_loads(field)]
+        held = (part for field in plain if not self._is_reset_after_loads(field) for part in parts(field.gate))
+        return [part for part in held if is_tensor(part) and PARAMETER not in part.values]
 
     def _is_reset_after_loads(self, field: Field) -> bool:
         """Whether each program that loads a module goes on to give the attribute a new tensor."""
