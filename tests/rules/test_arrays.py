@@ -180,3 +180,36 @@ check(t)
 check(before)
 """
     assert_ports(HEAD + code)
+
+
+def test_a_tuple_that_goes_to_the_host_stays_a_tuple(lab):
+    migrated = lab.assert_ports("""
+        import numpy as np, torch
+
+        model = torch.nn.Linear(2, 2)
+        out = model(torch.ones(2))
+        first, second = out.argmax(0, keepdim=True), out.argmin(0, keepdim=True)
+        place = first, second
+        (out[place[0]] - out[place[1]]).backward()
+        print(np.ravel_multi_index(place, (2, 2)), np.stack((first, second)))
+    """)
+    assert "tuple(t.cpu() for t in place)" in migrated
+    assert "np.stack((first.cpu(), second.cpu()))" in migrated
+
+
+def test_what_a_solver_hands_on_to_its_function_stays_on_the_device(lab):
+    migrated = lab.assert_ports("""
+        import numpy as np, scipy.optimize, torch
+
+        model = torch.nn.Linear(2, 1)
+
+        def cost(guess, start, scale):
+            x = torch.tensor(guess, dtype=torch.float32, requires_grad=True)
+            loss = (model(x + start) * scale).square().sum()
+            loss.backward()
+            return loss.item(), x.grad.double().numpy()
+
+        args = torch.ones(2), torch.ones(1)
+        scipy.optimize.minimize(cost, np.zeros(2), args=args, jac=True, options={"maxiter": 2})
+    """)
+    assert "args=args," in migrated

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 
 from cudamigrate.analysis.flow.result import Flow
 from cudamigrate.analysis.graph.walks import closure
@@ -83,6 +84,9 @@ class _Crossings:
                 self._copy(cell, Shape.TENSOR, border)
         elif not border.frame.live and not border.certain:
             return
+        elif is_expression and (elements := _elements(operand)):
+            for element in elements:
+                self.cross(replace(border, operand=element))
         elif is_expression and (shape := self._shape(operand)):
             self._copy(operand, shape, border)
         elif is_expression and border.seen:
@@ -116,7 +120,10 @@ class _Crossings:
         assert cell.frame is not None and isinstance(cell.node, ast.expr)
         if cell.node not in self._done:
             self._done.add(cell.node)
-            self.found.append(HostCopy(cell.frame.file, cell.node, shape, border))
+            values = (value for twin in self._sites.twins(cell) for value in twin.values)
+            is_tuple = any(isinstance(value, Box) and value.kind == "tuple" for value in values)
+            is_tuple &= not isinstance(cell.frame.file.parent(cell.node), ast.Starred)
+            self.found.append(HostCopy(cell.frame.file, cell.node, shape, border, is_tuple))
 
     def _earlier_places(self, stray: list[Cell]) -> list[Cell]:
         """Where the tensors were still known to be tensors, if nothing after that needs them on the device."""
@@ -148,9 +155,18 @@ class _Crossings:
         if not any(may_be_tensor(part) or part in self._computed_unseen for part in inside):
             return Shape.MAYBE_TENSOR if dotted_or_indexed(operand.node) else None
         flat = all(box.kind in ("list", "tuple") and not any(isinstance(v, Box) for v in box.held()) for box in boxes)
-        if len(boxes) != len(values) or not flat:
+        is_one_kind = len({box.kind for box in boxes}) == 1 and not any(box.fields for box in boxes)
+        if len(boxes) != len(values) or not flat or not is_one_kind:
             return None
         return Shape.TENSORS if all(holds_only_tensors(box) or not box.held() for box in boxes) else Shape.MAYBE_TENSORS
+
+
+def _elements(operand: Cell) -> list[Cell]:
+    """Those of a tuple or a list that is spelled out at the border."""
+    written = operand.node.elts if isinstance(operand.node, ast.Tuple | ast.List) else []
+    held = (cell for box in operand.values if isinstance(box, Box) for cell in box.contents())
+    found = [source for cell in held for source in cell.sources if source.node in written]
+    return [] if any(isinstance(each, ast.Starred) for each in written) else found
 
 
 def _is_surely_tensor(border: Border) -> bool:

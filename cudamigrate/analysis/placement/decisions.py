@@ -80,6 +80,8 @@ class HostCopy:
     node: ast.expr
     shape: Shape
     border: Border
+    is_tuple: bool = False
+    """Whether the container must be a tuple again, since some code treats a list differently."""
 
 
 @dataclass(frozen=True)

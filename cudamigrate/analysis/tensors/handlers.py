@@ -85,18 +85,21 @@ def needs_host(library: str) -> Handler:
 
 def host_borders(engine: Engine, call: Call, name: str, library: str) -> None:
     if name not in TAKES_TEXT and call.first_time(FOREIGN):
+        passed_on = call.keywords.get("args") or call.keywords.get("fargs")
         for argument in (*call.args, *call.stars, *call.keywords.values()):
-            engine.border(argument, call.frame, library)
-            argument.watch(lambda value: _call_back(engine, value, call, library))
+            if argument is not passed_on:
+                engine.border(argument, call.frame, library)
+            argument.watch(lambda value: _call_back(engine, value, call, passed_on, library))
+        if passed_on is not None:  # Unless a function of the project gets them, the library reads them itself.
+            engine.when_settled(lambda: None if call.targets else engine.border(passed_on, call.frame, library))
     if out := call.keywords.get("out"):
         out.marks |= 0 if out.is_constant else Mark.MUTATED
 
 
-def _call_back(engine: Engine, value: Value, call: Call, library: str) -> None:
+def _call_back(engine: Engine, value: Value, call: Call, given: Cell | None, library: str) -> None:
     """A solver or an animation calls the function that it is given with arrays and numbers, and reads the result."""
     if isinstance(value, Function | Partial) and call.first_time(value):
         inner = call.inner([], engine.cell(None, call.frame))
-        given = call.keywords.get("args") or call.keywords.get("fargs")
         own = engine.boxed("list", extra=engine.constant(FOREIGN))
         inner.stars = [own, given] if given else [own]
         engine.invoke(value, inner)

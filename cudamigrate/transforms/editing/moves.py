@@ -147,28 +147,32 @@ def _moved_mapping(view: View, draft: Draft, move: Move) -> str:
     return _any_mapping(draft, move.file.code(move.cell.node), device)
 
 
-def _spelled_out(view: View, code: str, cell: Cell, device: str, draft: Draft) -> str:
-    """An expression like `code` with every tensor in it moved."""
+def _spelled_out(view: View, code: str, cell: Cell, device: str, draft: Draft, *, is_inner: bool = False) -> str:
+    """An expression like `code` with every tensor in it moved. The outermost container is only unpacked."""
     box = next((value for value in cell.values if isinstance(value, Box)), None)
     if box is None and view.is_passed_as_keywords(cell):
         return _any_mapping(draft, code, device)
     if box is None or not view.holds_tensors(cell):
         return f"{code}.to({device})" if view.may_be_tensor(cell) else code
+    stays_a_tuple = box.kind == "tuple" and is_inner
     if all(view.is_like_a_tensor(value) for value in box.held()):
         if box.kind == "dict":
             return f"{{k: v.to({device}) for k, v in {code}.items()}}"
-        return f"[t.to({device}) for t in {code}]"
+        each = f"t.to({device}) for t in {code}"
+        return f"tuple({each})" if stays_a_tuple else f"[{each}]"
     keys = {
         key: draft.editor.quoted(key) if isinstance(key, str) else str(key)
         for key, slot in box.slots.items()
         if slot.values
     }
     moved = {
-        shown: _spelled_out(view, f"{code}[{shown}]", box.slots[key], device, draft) for key, shown in keys.items()
+        shown: _spelled_out(view, f"{code}[{shown}]", box.slots[key], device, draft, is_inner=True)
+        for key, shown in keys.items()
     }
     if box.kind == "dict":
         return "{" + ", ".join(f"{key}: {value}" for key, value in moved.items()) + "}"
-    return f"[{', '.join(moved[key] for key in sorted(moved, key=int))}]"
+    items = ", ".join(moved[key] for key in sorted(moved, key=int))
+    return f"({items}{',' * (len(moved) == 1)})" if stays_a_tuple else f"[{items}]"
 
 
 def write_host_copy(work: Work, copy: HostCopy, reason: str) -> None:
@@ -181,9 +185,9 @@ def write_host_copy(work: Work, copy: HostCopy, reason: str) -> None:
         if copy.shape is Shape.TENSOR:
             transform = shapes.method("cpu")
         elif copy.shape is Shape.TENSORS:
-            transform = shapes.each("t", "t.cpu()")
+            transform = shapes.each("t", "t.cpu()", as_tuple=copy.is_tuple)
         elif copy.shape is Shape.MAYBE_TENSORS:
-            transform = shapes.each("t", f"t.cpu() if {draft.torch}.is_tensor(t) else t")
+            transform = shapes.each("t", f"t.cpu() if {draft.torch}.is_tensor(t) else t", as_tuple=copy.is_tuple)
         else:
             enclose = not isinstance(
                 copy.file.parent(node), ast.Call | ast.keyword | ast.Assign | ast.Tuple | ast.Return

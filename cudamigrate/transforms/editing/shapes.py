@@ -68,11 +68,17 @@ def passed_to(function: str, *arguments: str) -> Transform:
     return lambda node: cst.Call(parse(function), [cst.Arg(node), *(_argument(code) for code in arguments)])
 
 
-def each(variable: str, item: str) -> Transform:
-    """`xs` becomes `[item for variable in xs]`."""
+def each(variable: str, item: str, *, as_tuple: bool = False) -> Transform:
+    """`xs` becomes `[item for variable in xs]`, or `tuple(item for variable in xs)`."""
     import libcst as cst
 
-    return lambda node: cst.ListComp(parse(item), cst.CompFor(cst.Name(variable), _atom(node)))
+    def transform(node: cst.BaseExpression) -> cst.BaseExpression:
+        loop = cst.CompFor(cst.Name(variable), _atom(node))
+        if as_tuple:
+            return cst.Call(cst.Name("tuple"), [cst.Arg(cst.GeneratorExp(parse(item), loop, lpar=[], rpar=[]))])
+        return cst.ListComp(parse(item), loop)
+
+    return transform
 
 
 def provided(test: str, otherwise: str, *, enclose: bool) -> Transform:
