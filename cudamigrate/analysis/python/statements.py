@@ -9,7 +9,19 @@ from typing import Any
 from cudamigrate.analysis.python.behaviour import Item
 from cudamigrate.analysis.python.expressions import Expressions
 from cudamigrate.analysis.python.interpreter import Interpreter
-from cudamigrate.analysis.python.model import NONE, Call, Cell, Class, External, Frame, Instance, Role, Stage, Value
+from cudamigrate.analysis.python.model import (
+    NONE,
+    Call,
+    Cell,
+    Class,
+    External,
+    Frame,
+    Function,
+    Instance,
+    Role,
+    Stage,
+    Value,
+)
 from cudamigrate.analysis.python.scope import Names
 from cudamigrate.analysis.python.values import Box, Package, constant_key, setter_of
 from cudamigrate.analysis.syntax import dotted, inner_statements
@@ -43,6 +55,16 @@ def _assigned(body: list[ast.stmt]) -> Iterator[str]:
 
 def _is_generator(returns: Cell) -> bool:
     return any(isinstance(value, Box) and value.kind == "generator" for value in returns.values)
+
+
+def _open_reassigned_members(py: Interpreter, cls: Class) -> None:
+    """Make room for what `cls.current = ...` puts in the place of a constant such as `None`."""
+    targets = (target for target in cls.frame.file.assigned_values if isinstance(target, ast.Attribute))
+    for name in {target.attr for target in targets if dotted(target.value) in ("cls", cls.node.name)}:
+        first = cls.members.get(name)
+        if first is not None and first.is_constant and not any(isinstance(v, Function) for v in first.values):
+            first.copy_to(opened := py.cell())
+            cls.members[name] = opened
 
 
 class Statements(Expressions):
@@ -181,7 +203,8 @@ class Statements(Expressions):
             assert item is not None
             self.assign(node.target, item)
         self._exits.append([])
-        ends = [self.names] * self.block(node.body) + self._exits.pop()
+        goes_on = self.block(node.body)
+        ends = [self.names] * goes_on + self._exits.pop()
         is_left = isinstance(node, ast.While) and any(isinstance(s, ast.Break) for s in inner_statements(node.body))
         for names in ends:
             for name, head in heads.items():
@@ -270,6 +293,7 @@ class Statements(Expressions):
             self.is_watched = False
             self.block([statement])
         cls.members = {name: cell for name, cell in self.names.items() if names.get(name) is not cell}
+        _open_reassigned_members(self.py, cls)
         self.names, self.owner, self.frame.bindings, self.is_watched = names, outer, bindings, True
         if not watched:
             for name in names:
