@@ -61,6 +61,12 @@ def map_tensors(convert: Callable[[torch.Tensor], Any], value: Any) -> Any:
     return value
 
 
+def bare(tensor: torch.Tensor) -> torch.Tensor:
+    """Its values, without the methods of a program's subclass, which may need attributes that a gradient lacks."""
+    with torch._C.DisableTorchFunctionSubclass():
+        return torch.Tensor.detach(tensor)
+
+
 def digest(tensor: torch.Tensor) -> str:
     """Of the bytes of a contiguous host tensor."""
     size = tensor.numel() * tensor.element_size()
@@ -74,7 +80,7 @@ def summarise(tensor: torch.Tensor) -> dict[str, Any] | None:
     """None for a tensor without values of its own: a meta tensor, a lazy parameter, or one under `vmap`."""
     try:
         shape, dtype = list(tensor.shape), str(tensor.dtype)[len("torch.") :]
-        values = tensor.detach().cpu()
+        values = bare(tensor).cpu()
         if values.is_quantized:
             values = values.dequantize()
         if values.layout != torch.strided:

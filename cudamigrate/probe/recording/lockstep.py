@@ -24,6 +24,7 @@ import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
 from ..journal import Journal
+from ..tensors import bare
 
 Target = tuple[torch.Tensor, "torch.Tensor | None"]
 """What a step differentiated by, and the gradient."""
@@ -44,7 +45,7 @@ class _Raw(NamedTuple):
     @classmethod
     def of(cls, target: Target) -> _Raw:
         tensor, gradient = target
-        given = b"" if gradient is None else _bytes(gradient.to(tensor.dtype))
+        given = b"" if gradient is None else _bytes(bare(gradient).to(tensor.dtype))
         return cls(tuple(tensor.shape), str(tensor.dtype)[len("torch.") :], _bytes(tensor), given)
 
     def tensor(self, data: bytes) -> torch.Tensor:
@@ -67,7 +68,7 @@ class _Raw(NamedTuple):
 def _bytes(tensor: torch.Tensor) -> bytes:
     if tensor.numel() * tensor.element_size() >= 2**31:
         raise ValueError("the tensor is too large for one string")
-    values = tensor.detach().to_dense().cpu().resolve_conj().resolve_neg().contiguous()
+    values = bare(tensor).to_dense().cpu().resolve_conj().resolve_neg().contiguous()
     if not values.data_ptr():
         raise ValueError("the tensor has no memory of its own")
     return ctypes.string_at(values.data_ptr(), values.numel() * values.element_size())
