@@ -452,6 +452,10 @@ class View:
         """The strings that name one device where there should be a choice."""
         return tuple(self._devices.opened.values())
 
+    def word_for_gpu(self, name: DeviceName) -> str | None:
+        """What the program compares one of `fixed_names` with, to tell whether it should use the GPU."""
+        return self._devices.gpu_words.get(name.node)
+
     @property
     def fixed_types(self) -> Mapping[ast.Attribute, File]:
         """The GPU's tensor types, where they are named but not called, and nothing guards them."""

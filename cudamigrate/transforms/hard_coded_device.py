@@ -29,7 +29,7 @@ def run(work: Work) -> None:
     for name in view.fixed_names:
         node, reason = name.node, _CRASHES if name.is_gpu else "the device is fixed to the CPU"
         with work.change(name.frame.file, node, reason) as draft:
-            draft.edits += draft.editor.alter(node, shapes.replaced_by(_opened(draft, name)))
+            draft.edits += draft.editor.alter(node, shapes.replaced_by(_opened(draft, name, view.word_for_gpu(name))))
     for attribute, file in view.fixed_types.items():
         with work.change(file, attribute, _CRASHES) as draft:
             available, host_type = CUDA.is_available(draft.torch), f"{draft.torch}.{attribute.attr}"
@@ -53,11 +53,13 @@ def _report_guarded_moves(work: Work) -> None:
         work.finding(file, call.node, reason, "choose a device once, and write `.to(device)` for each of them")
 
 
-def _opened(draft: Draft, name: DeviceName) -> str:
+def _opened(draft: Draft, name: DeviceName, own_word: str | None) -> str:
     """The choice that takes a name's place. A card that the program names stays its first choice."""
     target, quoted, text = draft.preamble.target, draft.editor.quoted, str(name.node.value)
     choice = draft.device(None)
-    if text.startswith("cuda:") and target.device_type:
+    if own_word is not None:
+        choice = f"{quoted(own_word)} if {CUDA.is_available(draft.torch)} else {quoted(text)}"
+    elif text.startswith("cuda:") and target.device_type:
         choice = choice.replace(quoted("cuda"), quoted(text), 1)
     elif text.startswith("cuda:") and text != "cuda:0":
         choice = f"{quoted(text)} if {CUDA.is_available(draft.torch)} else {choice}"

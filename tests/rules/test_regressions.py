@@ -1,5 +1,7 @@
 """Programs that were once migrated wrongly."""
 
+import pytest
+
 
 def test_the_word_cuda_is_not_always_a_device(assert_ports):
     migrated = assert_ports("""
@@ -125,3 +127,140 @@ def test_a_loop_that_trains_is_no_part_of_the_set_up_though_it_draws_weights(lab
             optimizer.step()
     """)
     assert "torch.nn.Linear(2, 2).to(device)" in migrated
+
+
+def test_what_a_loop_assigns_after_a_branch_is_seen_after_the_loop(lab):
+    lab.assert_ports("""
+        import torch
+
+        model = torch.nn.Linear(2, 1)
+        total = torch.tensor(0.0)
+        for step in range(3):
+            if step:
+                print(step)
+            total = total + model(torch.ones(2)).sum()
+        total.backward()
+        print(total.detach().numpy())
+    """)
+
+
+def test_a_subclass_of_tensor_whose_methods_need_its_attributes_is_verified(lab):
+    lab.assert_ports("""
+        import torch
+
+        class Named(torch.Tensor):
+            def to(self, *args, **kwargs):
+                moved = super().to(*args, **kwargs)
+                moved.label = self.label
+                return moved
+
+        model = torch.nn.Linear(2, 1)
+        x = torch.ones(2).as_subclass(Named).requires_grad_()
+        print(torch.autograd.grad(model(x).sum(), x)[0].sum().item())
+    """)
+
+
+def test_a_model_in_a_list_gets_its_new_weights_on_the_host(lab):
+    lab.assert_ports("""
+        import torch
+
+        models = [torch.nn.Linear(2, 1), torch.nn.Linear(2, 1)]
+        for i in (0, 1, 0):
+            models[i].reset_parameters()
+            models[i](torch.ones(2)).sum().backward()
+    """)
+
+
+@pytest.mark.parametrize("word", ["gpu", "cuda"])
+def test_a_switch_that_is_fixed_to_the_cpu_gets_the_programs_own_word_for_the_gpu(lab, word):
+    migrated = lab.assert_ports(f"""
+        import torch
+
+        def train(where):
+            model, x = torch.nn.Linear(2, 1), torch.ones(2)
+            if where == "{word}":
+                model, x = model.cuda(), x.cuda()
+            model(x).sum().backward()
+
+        device = "cpu"
+        train(device)
+    """)
+    assert f'device = "{word}" if torch.cuda.is_available() else "cpu"' in migrated
+
+
+def test_the_device_that_a_training_function_is_given_is_opened(lab):
+    migrated = lab.migrated("""
+        import pyro, torch, zoo
+
+        def fit(*, device):
+            data = torch.ones(3, device=device)
+            pyro.infer.SVI(zoo.model, zoo.guide, None, None).step(data)
+
+        def remember(*, device):
+            return torch.zeros(3, device=device)
+
+        remember(device="cpu")
+        fit(device="cpu")
+    """)
+    assert 'remember(device="cpu")' in migrated
+    assert 'fit(device="cuda" if torch.cuda.is_available() else "cpu")' in migrated
+
+
+def test_a_projects_own_lightning_trainer_has_the_switch_too(lab):
+    migrated = lab.migrated("""
+        import lightning, torch
+
+        class Net(lightning.LightningModule):
+            def training_step(self, batch):
+                return (batch + torch.ones(2)).sum()
+
+        class Trainer(lightning.Trainer):
+            def __init__(self, net, **options):
+                super().__init__(**options)
+                self.net = net
+
+            def train(self):
+                super().fit(self.net)
+
+        Trainer(Net(), accelerator="cpu").train()
+    """)
+    assert 'accelerator="auto"' in migrated
+    assert "torch.ones(2, device=batch.device)" in migrated
+
+
+def test_an_object_that_a_class_keeps_for_itself_is_followed(lab):
+    lab.assert_ports("""
+        import torch
+
+        class Run:
+            current = None
+
+            @classmethod
+            def start(cls, model):
+                cls.current = cls(model)
+
+            def __init__(self, model):
+                self.model = model
+
+            def step(self):
+                self.model(torch.ones(2)).sum().backward()
+
+        Run.start(torch.nn.Linear(2, 1))
+        Run.current.step()
+    """)
+
+
+def test_what_may_be_a_tensor_with_a_to_of_its_own_is_not_given_a_move(lab):
+    plan = lab.plan("""
+        import pickle, torch
+
+        class Named(torch.Tensor):
+            def to(self, *args):
+                return super().to(*args).rename(*self.labels)
+
+        with open("batch.pkl", "rb") as file:
+            x = pickle.load(file)
+        torch.nn.Linear(2, 1)(x).sum().backward()
+    """)
+    assert [change.rule for change in plan.changes] == ["move-model"]
+    assert plan.findings

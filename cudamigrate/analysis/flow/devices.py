@@ -5,7 +5,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Mapping
 
-from cudamigrate.analysis.flow.fixed_devices import find_hard_coded, fixed_flag, open_fallbacks, open_host_names
+from cudamigrate.analysis.flow.fixed_devices import (
+    find_hard_coded,
+    fixed_flag,
+    open_compared_names,
+    open_fallbacks,
+    open_host_names,
+)
 from cudamigrate.analysis.flow.forks import forks_with_models
 from cudamigrate.analysis.flow.groups import find_groups, starts_of_groups
 from cudamigrate.analysis.flow.programs import only_for, only_in_programs_with
@@ -29,6 +35,7 @@ def read_devices(engine: Engine, catalog: Catalog) -> Devices:
     devices.ported = programs_running(transfer.call.frame for transfer in ported)
     _leave_alone(engine, catalog, devices)
     open_host_names(engine, devices)
+    open_compared_names(engine, devices)
     open_fallbacks(engine, devices)
     find_hard_coded(engine, transfers, devices)
     for transfer in engine.moves.transfers:

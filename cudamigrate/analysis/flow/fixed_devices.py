@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Iterator
 
 from cudamigrate.analysis.flow.conditions import gpu_sense
 from cudamigrate.analysis.flow.transfers import Devices, device_names
 from cudamigrate.analysis.graph.walks import closure
 from cudamigrate.analysis.python.model import NUMBER, File, Frame, Guard
-from cudamigrate.analysis.python.reach import programs_with
+from cudamigrate.analysis.python.reach import calling, programs_with
 from cudamigrate.analysis.syntax import dotted, words_in
 from cudamigrate.analysis.tensors.engine import Engine
 from cudamigrate.analysis.tensors.events import Transfer
@@ -46,6 +47,8 @@ def open_host_names(engine: Engine, devices: Devices) -> None:
         module.frame.file for module in engine.modules.built if module.frame and module.frame.live
     )
     with_models |= programs_with(call.frame.file for _, call in engine.training.backwards if call.frame.live)
+    for_training = set(_given_to_training(engine))
+    with_models |= programs_with(name.frame.file for name in for_training)
     uncalled = {f.node for f in engine.code.functions if not any(frame.live for frame in f.frames.values())}
     choosing = _naming_a_gpu(engine)
     for name in engine.moves.names:
@@ -65,8 +68,42 @@ def open_host_names(engine: Engine, devices: Devices) -> None:
         is_keyword = any(isinstance(outer, ast.keyword) for outer in file.local_ancestors(name.node))
         if name.node in in_place or file.parent(name.node) in in_place:
             continue
-        if name in for_models or (is_assigned and not is_keyword and _NAMES_A_DEVICE.search(variable)):
+        if (
+            name in for_models
+            or name in for_training
+            or (is_assigned and not is_keyword and _NAMES_A_DEVICE.search(variable))
+        ):
             devices.opened[name.node] = name
+
+
+def _given_to_training(engine: Engine) -> Iterator[DeviceName]:
+    """The names in calls such as `fit(device="cpu")`, whose function trains, and makes its tensors there."""
+    trainings = (*engine.training.inference_steps, *(call for _, call in engine.training.backwards))
+    training = calling(call.frame for call in trainings if call.frame.live)
+    for call in (call for frame in training for call in frame.callers):
+        given = device_names(call.keywords.get("device"))
+        yield from (
+            name for name in given if name in engine.moves.used and name.node is call.argument_node(-1, "device")
+        )
+
+
+def open_compared_names(engine: Engine, devices: Devices) -> None:
+    """`if where == "gpu": model.cuda()` is no switch where the program only ever says `"cpu"`."""
+    guards = (transfer.call.guard for _, transfer in engine.modules.transfers if transfer.call.frame.live)
+    words: dict[ast.AST | None, str] = {}
+    for guard in filter(None, guards):
+        match guard.node:
+            case ast.Compare(asked, [ast.Eq()], [ast.Constant("gpu" | "cuda" as word)]):
+                words[asked] = str(word)
+    for cell in (cell for cell in engine.cells.all if cell.node in words) if words else ():
+        names = device_names(cell)
+        if len(names) < len(cell.values) or any(name.is_gpu or name.guard for name in names):
+            continue
+        chosen = [name for name in names if not isinstance(name.frame.file.parent(name.node), ast.arguments)]
+        for name in chosen or names:
+            if name.frame.file not in devices.managed and not name.frame.file.pinned(name.node):
+                devices.opened[name.node] = name
+                devices.gpu_words[name.node] = words[cell.node]
 
 
 def _naming_a_gpu(engine: Engine) -> set[File]:

@@ -33,6 +33,8 @@ class Leads(Enum):
 class Devices:
     opened: dict[ast.Constant, DeviceName] = field(default_factory=dict)
     """Hard-coded names that become a choice between the GPU and the CPU."""
+    gpu_words: dict[ast.Constant, str] = field(default_factory=dict)
+    """For those of them that the program compares with a word of its own, such as `"gpu"`, that word."""
     hard_coded: list[Transfer] = field(default_factory=list)
     """Moves that name the GPU in place, and that nothing guards."""
     cuda_types: list[tuple[ast.Attribute, Frame]] = field(default_factory=list)

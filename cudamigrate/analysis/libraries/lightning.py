@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import ast
+from dataclasses import replace
+
 from cudamigrate.analysis.libraries.torch.frameworks import hand_over, placed_batch, with_switch
 from cudamigrate.analysis.python.behaviour import Behaviour
-from cudamigrate.analysis.python.model import NUMBER, UNKNOWN, Call, Kind, Value
+from cudamigrate.analysis.python.model import NUMBER, UNKNOWN, Call, Class, Instance, Kind, Value
+from cudamigrate.analysis.python.objects import ObjectBehaviour
 from cudamigrate.analysis.tensors.engine import Engine
 from cudamigrate.analysis.tensors.handlers import (
     gives,
@@ -16,6 +20,8 @@ TRAINER = Kind("Lightning's trainer")
 _MODULES = "lightning* pytorch_lightning*"
 _HOMES = """lightning lightning.pytorch lightning.pytorch.core lightning.pytorch.core.module pytorch_lightning
     pytorch_lightning.core pytorch_lightning.core.module pytorch_lightning.core.lightning"""
+_RUNS = ("fit", "validate", "test", "predict")
+_TRAINERS = ("lightning.Trainer", "lightning.pytorch.Trainer", "pytorch_lightning.Trainer")
 _STEPS = ("training_step", "validation_step", "test_step", "predict_step")
 _HOOKS = ("configure_optimizers", "on_train_epoch_end", "on_validation_epoch_end", "on_test_epoch_end")
 
@@ -24,7 +30,7 @@ class TrainerBehaviour(Behaviour[Engine, Kind]):
     def call_method(self, value: Kind, name: str, call: Call) -> None:
         call.result.add(UNKNOWN)
         model = call.argument(0, "model")
-        if name in ("fit", "validate", "test", "predict") and model is not None:
+        if name in _RUNS and model is not None:
             hand_over(self.py, model, call, gives_back=True)
             model.watch(lambda module: self._run(module, call))
 
@@ -40,12 +46,38 @@ class TrainerBehaviour(Behaviour[Engine, Kind]):
                 engine.training.backwards.append((result, call))
 
 
+class OwnTrainer(Instance):
+    __slots__ = ()
+
+
+class OwnTrainerBehaviour(ObjectBehaviour[Engine, OwnTrainer]):
+    """A project's subclass is taken to pass `accelerator` on."""
+
+    def build(self, value: OwnTrainer, cls: Class, call: Call) -> None:
+        if isinstance(call.node, ast.Call):
+            _SWITCH(self.py, replace(call, written=True, result=self.py.cell()), "")
+        if cls.find("__init__"):
+            super().build(value, cls, call)
+
+    def inherited(self, value: OwnTrainer, name: str, call: Call, after: Class | None) -> bool:
+        if name == "__init__" and call.literal(-1, "accelerator") is not None:
+            _SWITCH(self.py, call, name)
+        elif name in _RUNS:
+            self.py.invoke_method(TRAINER, name, call)
+        else:
+            return super().inherited(value, name, call, after)
+        return True
+
+
+_SWITCH = with_switch(gives(TRAINER), "accelerator", "cpu", opened="auto")
+
 LIBRARY = Library(
     functions=[
-        Functions(_MODULES, "Trainer", with_switch(gives(TRAINER), "accelerator", "cpu", opened="auto")),
+        Functions(_MODULES, "Trainer", _SWITCH),
         Functions(_MODULES, "Fabric", with_switch(gives(PLACER), "accelerator", "cpu", opened="auto")),
     ],
     module_bases=tuple(f"{home}.LightningModule" for home in _HOMES.split()),
     knows_its_device=True,
-    behaviours={TRAINER: TrainerBehaviour},
+    other_bases=dict.fromkeys(_TRAINERS, OwnTrainer),
+    behaviours={TRAINER: TrainerBehaviour, OwnTrainer: OwnTrainerBehaviour},
 )

@@ -75,6 +75,8 @@ class InferenceBehaviour(Behaviour[Engine, Inference]):
             inner = call.inner(call.args, self.py.cell(None, call.frame))
             inner.keywords, inner.stars, inner.double_stars = call.keywords, call.stars, call.double_stars
             self.py.call(program, inner)
+        if name == "step":
+            self.py.training.inference_steps.append(call)
         if name in ("step", "evaluate_loss"):
             call.result.add(NUMBER)
         elif name in ("__call__", "forward", "get_samples", "median", "quantiles"):

@@ -9,6 +9,7 @@ from cudamigrate.analysis.flow.result import Flow
 from cudamigrate.analysis.graph.walks import closure
 from cudamigrate.analysis.placement.models import Models, replaces_weights
 from cudamigrate.analysis.placement.roots import Root, is_a_module
+from cudamigrate.analysis.placement.sites import dotted_or_indexed
 from cudamigrate.analysis.python.model import TEXT, Call, Cell, Stage
 from cudamigrate.analysis.python.reach import called_from, calling
 from cudamigrate.analysis.python.values import parts
@@ -33,7 +34,7 @@ def find_redraws(flow: Flow, models: Models) -> Iterator[tuple[Call, str]]:
         if not draws or any(target in running for target in call.targets):
             continue
         holder = next((cell for cell in (call.receiver, *call.args) if cell and _holds_modules(cell)), None)
-        name = dotted(holder.node) if holder else None
+        name = call.frame.file.code(holder.node) if holder and holder.node and dotted_or_indexed(holder.node) else None
         if holder is None or name is None or not isinstance(call.frame.file.parent(call.node), ast.Expr):
             continue
         moves = [roots[value] for value in holder.values if isinstance(value, Module) and value in roots]

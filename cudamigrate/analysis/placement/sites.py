@@ -6,7 +6,7 @@ import ast
 
 from cudamigrate.analysis.flow.result import Flow
 from cudamigrate.analysis.python.model import Cell, Frame, Role
-from cudamigrate.analysis.python.reach import called_from
+from cudamigrate.analysis.python.reach import called_from, programs_with
 from cudamigrate.analysis.python.values import Box, parts
 from cudamigrate.analysis.syntax import COMPREHENSIONS, dotted
 from cudamigrate.analysis.tensors.marks import Mark
@@ -28,6 +28,9 @@ class Sites:
         self._splats, self._births = flow.code.splats, flow.tensors.births
         self.unmovable = flow.advice.unmovable
         self._on_meta = {frame.body for frame in on_meta(flow)}
+        subclasses = (cls for cls in flow.code.classes if cls.inherits("torch.Tensor") and cls.find("to"))
+        self._with_own_to = programs_with(cls.frame.file for cls in subclasses)
+        """The programs with a kind of tensor whose `to` may raise. Only a new tensor is surely of another kind."""
         self._twins: dict[tuple[ast.AST, int], list[Cell]] = {}
         bodies: dict[ast.AST, int] = {}
         for frame in flow.code.frames:
@@ -45,6 +48,8 @@ class Sites:
         return all(is_tensor(twin) or not twin.values for twin in self.twins(cell))
 
     def always_takes_to(self, cell: Cell) -> bool:
+        if cell.frame is not None and cell.frame.file in self._with_own_to and cell not in self._births:
+            return False
         return all(takes_to(twin) or not twin.values for twin in self.twins(cell))
 
     def is_editable(self, cell: Cell) -> bool:

@@ -117,6 +117,8 @@ class Training:
     backwards: list[tuple[Cell, Call]] = field(default_factory=list)
     gradient_reads: list[Cell] = field(default_factory=list)
     steps: list[Call] = field(default_factory=list)
+    inference_steps: list[Call] = field(default_factory=list)
+    """The steps of training that a library takes from start to end, as Pyro does."""
     sites: list[Call] = field(default_factory=list)
     """The draws and parameters of a probabilistic program, which are its model."""
 
