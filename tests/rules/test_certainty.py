@@ -452,3 +452,17 @@ def test_a_later_move_does_not_excuse_a_tensor_that_meets_an_input_first(lab):
             return (x + torch.ones(3)).to(device)
     """
     assert "torch.ones(3, device=" in describe(lab.plan({"tools.py": program}))
+
+
+def test_what_unseen_code_gets_beside_a_model_is_not_taken_for_a_tensor(lab):
+    plan = lab.plan("""
+        import torch, zoo
+
+        model = torch.nn.Linear(2, 1)
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+        zoo.restore(model, torch.load("last.pt")["weights"])
+        for batch in torch.utils.data.DataLoader(zoo.Data()):
+            zoo.step(model, batch)
+    """)
+    assert {change.rule for change in plan.changes} == {"move-model", "checkpoint"}
+    assert [finding.line for finding in plan.findings] == [7]

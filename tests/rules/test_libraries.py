@@ -117,3 +117,15 @@ def test_a_model_that_a_moved_models_method_gives_gets_its_inputs_moved(lab):
     assert "member(torch.ones(4, device=device))" in migrated
     assert "best(torch.zeros(4, device=device))" in migrated
     assert migrated.count(".to(device)") == 1
+
+
+def test_an_object_that_an_unknown_library_builds_around_a_model_takes_tensors_on_its_device(lab):
+    migrated = lab.migrated("""
+        import explainers, torch
+
+        model = torch.nn.Linear(2, 1)
+        model(torch.ones(2)).sum().backward()
+        explainer = explainers.Gradients(model)
+        print(explainer.attribute(torch.zeros(2)))
+    """)
+    assert "explainer.attribute(torch.zeros(2, device=device))" in migrated

@@ -7,12 +7,13 @@ from collections.abc import Iterable
 
 from cudamigrate.analysis.flow.mixtures import leave_mixtures_to_numpy
 from cudamigrate.analysis.flow.stale_weights import mark_stale_weights
+from cudamigrate.analysis.flow.unseen_runs import meet_unseen_runs
 from cudamigrate.analysis.graph.walks import closure
 from cudamigrate.analysis.libraries.torch import operations
 from cudamigrate.analysis.python.model import INPUT, NUMBER, Call, Cell, Frame, Instance, Stage
 from cudamigrate.analysis.syntax import dotted
 from cudamigrate.analysis.tensors.engine import Engine
-from cudamigrate.analysis.tensors.events import Bond, Border, Meeting
+from cudamigrate.analysis.tensors.events import Border
 from cudamigrate.analysis.tensors.marks import Mark
 from cudamigrate.analysis.tensors.reach import always, is_placed, sources, users
 from cudamigrate.analysis.tensors.values import (
@@ -40,7 +41,7 @@ def close(engine: Engine, cells: list[Cell]) -> None:
     _results_for_workers(engine, cells)
     meetings = engine.tensors.meetings
     meetings[:] = [meeting for meeting in meetings if meeting.result is None or not meeting.result.marks & Mark.BORN]
-    _modules_handed_over(engine, cells)
+    meet_unseen_runs(engine, cells)
 
 
 def _conversions(engine: Engine) -> None:
@@ -89,15 +90,6 @@ def _plain_densities(engine: Engine) -> None:
             call.result.marks |= Mark.DERIVED
         else:
             _run_on_host(engine, call.args, call.result, call.frame, "a distribution made of plain numbers")
-
-
-def _modules_handed_over(engine: Engine, cells: list[Cell]) -> None:
-    for module, call in engine.modules.handed_over:
-        given = [cell for cell in (*call.args, *call.keywords.values()) if may_be_tensor(cell)]
-        if given and call.frame.stage is Stage.MAIN and not module.on_host:
-            weight = engine.weight(call.frame)
-            cells.append(weight)
-            engine.tensors.meetings.append(Meeting(call.node, call.frame, [weight, *given], Bond.STRICT))
 
 
 def _distributions_without_tensors(engine: Engine) -> None:
