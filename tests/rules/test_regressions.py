@@ -264,3 +264,24 @@ def test_what_may_be_a_tensor_with_a_to_of_its_own_is_not_given_a_move(lab):
     """)
     assert [change.rule for change in plan.changes] == ["move-model"]
     assert plan.findings
+
+
+def test_what_is_attached_to_a_class_or_a_function_is_followed(lab):
+    lab.assert_ports("""
+        import torch
+
+        class Settings: ...
+
+        class Shift(Settings):
+            def apply(self, x):
+                return x + torch.ones(2)
+
+        def masked(x):
+            if not hasattr(masked, "mask"):
+                masked.mask = torch.ones(2)
+            return x * masked.mask
+
+        Settings.scale = torch.ones(2)
+        (kind,) = Settings.__subclasses__()
+        kind().apply(masked(torch.nn.Linear(2, 2)(torch.ones(2))) * Shift.scale).sum().backward()
+    """)

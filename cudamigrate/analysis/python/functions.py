@@ -19,6 +19,7 @@ from cudamigrate.analysis.python.model import (
     Function,
     Role,
     Stage,
+    Store,
     Value,
 )
 from cudamigrate.analysis.python.statements import enter
@@ -208,6 +209,13 @@ def _call_back(py: Interpreter, value: Value, call: Call) -> None:
 class FunctionBehaviour(Behaviour[Interpreter, Function]):
     def call(self, value: Function, call: Call) -> None:
         call_function(self.py, value, call)
+
+    def read(self, value: Function, owner: Cell, name: str, into: Cell, frame: Frame) -> None:
+        self.py.attached(value, name).copy_to(into)
+        self.py.when_settled(lambda: None if into.values else into.add(UNKNOWN))
+
+    def write(self, value: Function, owner: Cell, name: str, store: Store) -> None:
+        store.value.copy_to(self.py.attached(value, name))
 
     def escape(self, value: Function, call: Call) -> None:
         _call_back(self.py, value, call)

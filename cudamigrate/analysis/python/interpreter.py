@@ -61,6 +61,7 @@ class Interpreter:
         self.code = Outline()
         self.unknown = self.constant(UNKNOWN)
         self.pickled = self.cell()
+        self._attached: dict[tuple[Value, str], Cell] = {}
         """Whatever the project saves whole."""
         self.own_dicts: dict[Class, Box] = {}
         """The `__dict__` of each class's objects, for the attributes that are assigned through it."""
@@ -78,6 +79,12 @@ class Interpreter:
 
     def behaviour(self, value: Value) -> Behaviour[Any, Any]:
         return self.behaviours.get(value) or self.behaviours[type(value)]
+
+    def attached(self, owner: Value, name: str) -> Cell:
+        """What is assigned to an attribute of a class or a function, outside its definition."""
+        if (owner, name) not in self._attached:
+            self._attached[owner, name] = self.cell()
+        return self._attached[owner, name]
 
     def when_settled(self, task: Callable[[], object]) -> None:
         """Run `task` once nothing else is left to do, so that it can tell what is missing."""

@@ -121,7 +121,11 @@ class ObjectBehaviour(Behaviour[Py, Own]):
         return is_plain and not cls.node.decorator_list and cls.find("__getattr__") is None
 
     def read_from_class(self, cls: Class, name: str, into: Cell, frame: Frame) -> None:
-        read_member(self.py, cls, cls, name, into, frame)
+        py, is_defined = self.py, read_member(self.py, cls, cls, name, into, frame)
+        for owner in cls.lineage()[0]:
+            py.attached(owner, name).copy_to(into)
+        if not is_defined:
+            py.when_settled(lambda: None if into.values else into.add(UNKNOWN))
 
     def write(self, value: Own, owner: Cell, name: str, store: Store) -> None:
         assert value.cls is not None
@@ -201,9 +205,18 @@ class ClassBehaviour(Behaviour[Interpreter, Class]):
         objects_of(self.py, cls).build(instance, cls, building)
 
     def call_method(self, value: Class, name: str, call: Call) -> None:
+        if name == "__subclasses__":
+            heirs = self.py.box("list", call.result).extra
+            self.py.when_settled(lambda: self._add_heirs(value, heirs))
+            return
         callee = self.py.cell()
         self.read(value, callee, name, callee, call.frame)
         self.py.call(callee, call)
+
+    def _add_heirs(self, base: Class, into: Cell) -> None:
+        for cls in self.py.code.classes:
+            if any(base in cell.values for cell in cls.bases):
+                into.add(cls)
 
     def read(self, value: Class, owner: Cell, name: str, into: Cell, frame: Frame) -> None:
         self.py.later(lambda: objects_of(self.py, value).read_from_class(value, name, into, frame))
@@ -215,6 +228,8 @@ class ClassBehaviour(Behaviour[Interpreter, Class]):
     def write(self, value: Class, owner: Cell, name: str, store: Store) -> None:
         if (member := value.members.get(name)) and not member.is_constant:
             store.value.copy_to(member)
+        else:
+            store.value.copy_to(self.py.attached(value, name))
 
 
 class SuperBehaviour(Behaviour[Interpreter, Super]):

@@ -16,7 +16,6 @@ from cudamigrate.analysis.python.model import (
     Class,
     External,
     Frame,
-    Function,
     Instance,
     Role,
     Stage,
@@ -55,16 +54,6 @@ def _assigned(body: list[ast.stmt]) -> Iterator[str]:
 
 def _is_generator(returns: Cell) -> bool:
     return any(isinstance(value, Box) and value.kind == "generator" for value in returns.values)
-
-
-def _open_reassigned_members(py: Interpreter, cls: Class) -> None:
-    """Make room for what `cls.current = ...` puts in the place of a constant such as `None`."""
-    targets = (target for target in cls.frame.file.assigned_values if isinstance(target, ast.Attribute))
-    for name in {target.attr for target in targets if dotted(target.value) in ("cls", cls.node.name)}:
-        first = cls.members.get(name)
-        if first is not None and first.is_constant and not any(isinstance(v, Function) for v in first.values):
-            first.copy_to(opened := py.cell())
-            cls.members[name] = opened
 
 
 class Statements(Expressions):
@@ -293,7 +282,6 @@ class Statements(Expressions):
             self.is_watched = False
             self.block([statement])
         cls.members = {name: cell for name, cell in self.names.items() if names.get(name) is not cell}
-        _open_reassigned_members(self.py, cls)
         self.names, self.owner, self.frame.bindings, self.is_watched = names, outer, bindings, True
         if not watched:
             for name in names:
