@@ -285,3 +285,18 @@ def test_what_is_attached_to_a_class_or_a_function_is_followed(lab):
         (kind,) = Settings.__subclasses__()
         kind().apply(masked(torch.nn.Linear(2, 2)(torch.ones(2))) * Shift.scale).sum().backward()
     """)
+
+
+def test_a_device_that_travels_in_a_dict_is_opened_once(lab):
+    migrated = lab.assert_ports("""
+        import torch
+
+        def build(size, device="cpu"):
+            options = {"dtype": torch.float32, "device": device}
+            return torch.nn.Linear(size, 1).to(device), torch.ones(size, **options)
+
+        settings = {"size": 2, "device": "cpu"}
+        model, x = build(**settings)
+        model(x).sum().backward()
+    """)
+    assert (migrated.count("is_available"), migrated.count(".to(")) == (1, 1)

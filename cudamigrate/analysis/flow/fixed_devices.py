@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from cudamigrate.analysis.flow.conditions import gpu_sense
 from cudamigrate.analysis.flow.transfers import Devices, device_names
 from cudamigrate.analysis.graph.walks import closure
-from cudamigrate.analysis.python.model import NUMBER, File, Frame, Guard
+from cudamigrate.analysis.python.model import NUMBER, Call, File, Frame, Guard
 from cudamigrate.analysis.python.reach import calling, programs_with
+from cudamigrate.analysis.python.values import Box
 from cudamigrate.analysis.syntax import dotted, words_in
 from cudamigrate.analysis.tensors.engine import Engine
 from cudamigrate.analysis.tensors.events import Transfer
@@ -74,6 +75,26 @@ def open_host_names(engine: Engine, devices: Devices) -> None:
             or (is_assigned and not is_keyword and _NAMES_A_DEVICE.search(variable))
         ):
             devices.opened[name.node] = name
+    _keep_overridden_defaults(engine, devices)
+
+
+def _is_a_default(name: DeviceName) -> bool:
+    return isinstance(name.frame.file.parent(name.node), ast.arguments)
+
+
+def _keep_overridden_defaults(engine: Engine, devices: Devices) -> None:
+    """Where all callers pass on a dict with the device that has been opened, a parameter's own default is not used."""
+    for function in engine.code.functions:
+        calls = [call for frame in function.frames.values() if frame.live for call in frame.callers]
+        for parameter, default in function.defaults.items() if calls else ():
+            names = [name for name in device_names(default) if name.node in devices.opened]
+            if names and all(_passes_by_name(call, parameter) for call in calls):
+                del devices.opened[names[0].node]
+
+
+def _passes_by_name(call: Call, parameter: str) -> bool:
+    boxes = [value for cell in call.double_stars for value in cell.values if isinstance(value, Box)]
+    return any(device_names(box.slots.get(parameter)) for box in boxes)
 
 
 def _given_to_training(engine: Engine) -> Iterator[DeviceName]:
@@ -99,7 +120,7 @@ def open_compared_names(engine: Engine, devices: Devices) -> None:
         names = device_names(cell)
         if len(names) < len(cell.values) or any(name.is_gpu or name.guard for name in names):
             continue
-        chosen = [name for name in names if not isinstance(name.frame.file.parent(name.node), ast.arguments)]
+        chosen = [name for name in names if not _is_a_default(name)]
         for name in chosen or names:
             if name.frame.file not in devices.managed and not name.frame.file.pinned(name.node):
                 devices.opened[name.node] = name

@@ -300,6 +300,7 @@ _HANDLERS: dict[type, Callable[[Expressions, Any], Cell]] = {
     ast.NamedExpr: Expressions._named,
     ast.Lambda: Expressions.function,
     ast.Call: Expressions._call,
+    ast.Await: lambda expressions, node: expressions.value(node.value),
     **dict.fromkeys((ast.Tuple, ast.List, ast.Set), Expressions._sequence),
     **dict.fromkeys((ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp), Expressions._comprehension),
     **dict.fromkeys((ast.Yield, ast.YieldFrom), Expressions._yield),

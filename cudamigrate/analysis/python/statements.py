@@ -21,6 +21,7 @@ from cudamigrate.analysis.python.model import (
     Stage,
     Value,
 )
+from cudamigrate.analysis.python.registration import announce_subclass, decorate
 from cudamigrate.analysis.python.scope import Names
 from cudamigrate.analysis.python.values import Box, Package, constant_key, setter_of
 from cudamigrate.analysis.syntax import dotted, inner_statements
@@ -269,7 +270,18 @@ class Statements(Expressions):
             self.names[name] = value
 
     def _function(self, node: ast.FunctionDef) -> None:
-        self._define(node.name, self.function(node))
+        self._define(node.name, self._decorated(node, self.function(node)))
+
+    def _decorated(self, node: ast.FunctionDef | ast.ClassDef, defined: Cell) -> Cell:
+        """Only the project's own decorators are looked at."""
+        for expression in node.decorator_list:
+            root = (dotted(getattr(expression, "func", expression)) or "").partition(".")[0]
+            if root in self.frame.file.frame.bindings and not self._is_from_outside(root):
+                decorate(self.py, self.value(expression), defined, expression, self.frame)
+        return defined
+
+    def _is_from_outside(self, name: str) -> bool:
+        return any(isinstance(value, External) for value in self.lookup(name).values)
 
     def _class(self, node: ast.ClassDef) -> None:
         bases = [self.value(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases]
@@ -286,7 +298,9 @@ class Statements(Expressions):
         if not watched:
             for name in names:
                 self.changed(name)
-        self._define(node.name, self.py.constant(cls))
+        self._define(node.name, self._decorated(node, self.py.constant(cls)))
+        if bases and "__init_subclass__" in self.py.defined_names:
+            self.py.when_settled(lambda: announce_subclass(self.py, cls))
 
     def _import(self, node: ast.Import) -> None:
         for alias in node.names:

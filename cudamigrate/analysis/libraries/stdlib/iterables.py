@@ -93,6 +93,12 @@ def _pick(engine: Engine, call: Call, name: str) -> None:
         items_of(engine, call, call.args[0]).copy_to(call.result)
 
 
+def _push(engine: Engine, call: Call, name: str) -> None:
+    if len(call.args) == 2:
+        call.args[0].watch(lambda heap: call.args[1].copy_to(heap.extra) if isinstance(heap, Box) else None)
+        _pick(engine, call, name)
+
+
 def _chain(engine: Engine, call: Call, name: str) -> None:
     box = engine.box("iterator", call.result)
     for source in engine.arguments(call):
@@ -143,7 +149,8 @@ LIBRARY = Library(
         Functions("builtins itertools", "reversed iter cycle islice", collects("iterator")),
         Functions("builtins itertools", "zip product zip_longest", _zip),
         Functions("builtins itertools", "range count", counts),
-        Functions("builtins random", "next choice", _pick),
+        Functions("builtins random heapq", "next choice heappop", _pick),
+        Functions("heapq", "heappush heappushpop heapreplace", _push),
         Functions("builtins", "enumerate", _enumerate),
         Functions("builtins", "map", _map),
         Functions("builtins", "filter", _filter),

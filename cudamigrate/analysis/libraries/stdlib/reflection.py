@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
-from cudamigrate.analysis.python.classes import any_field
+from cudamigrate.analysis.python.classes import any_field, read_member
 from cudamigrate.analysis.python.model import UNKNOWN, Call, Class, External, Function, Instance, Value
 from cudamigrate.analysis.python.values import Package
 from cudamigrate.analysis.syntax import dotted
@@ -47,6 +47,10 @@ def _any_attribute(engine: Engine, call: Call, owner: Value) -> None:
         call.result.add(engine.member_of(owner, "?"))
     elif isinstance(owner, Instance) and owner.cls is not None:
         any_field(engine, owner.cls).copy_to(call.result)
+        start = _leading_text(call.argument_node(1))
+        for name in dict.fromkeys(name for cls in owner.cls.lineage()[0] for name in cls.members) if start else ():
+            if name.startswith(start):
+                read_member(engine, owner.cls, owner, name, call.result, call.frame)
     else:
         call.result.add(UNKNOWN)
 
@@ -69,6 +73,13 @@ def _setattr(engine: Engine, call: Call, function: str) -> None:
 def _vars(engine: Engine, call: Call, name: str) -> None:
     if call.args:
         engine.read_attribute(call.args[0], "__dict__", call.result, call.frame)
+
+
+def _type(engine: Engine, call: Call, name: str) -> None:
+    def arrives(value: Value) -> None:
+        call.result.add(value.cls if isinstance(value, Instance) and value.cls else UNKNOWN)
+
+    (call.args[0] if len(call.args) == 1 else engine.unknown).watch(arrives)
 
 
 def _import_module(engine: Engine, call: Call, name: str) -> None:
@@ -104,6 +115,7 @@ LIBRARY = Library(
         Functions("builtins", "getattr", _getattr),
         Functions("builtins", "setattr", _setattr),
         Functions("builtins", "vars", _vars),
+        Functions("builtins", "type", _type),
         Functions("builtins", "eval", _evaluate),
         Functions("builtins", "globals", _globals),
         Functions("importlib", "import_module", _import_module),

@@ -11,7 +11,7 @@ from cudamigrate.analysis.syntax import dotted, last_name
 from cudamigrate.analysis.tensors.engine import Engine
 from cudamigrate.analysis.tensors.events import Birth, Bond, HostOperation, Transfer
 from cudamigrate.analysis.tensors.marks import Mark
-from cudamigrate.analysis.tensors.values import ARRAY, BATCH, DEVICE, FOREIGN, PACKED, PARAMETER, TENSOR
+from cudamigrate.analysis.tensors.values import ARRAY, BATCH, DEVICE, FOREIGN, PACKED, PARAMETER, TENSOR, DeviceName
 
 _UNSEEN = (UNKNOWN, FOREIGN)
 """What may be a tensor that other code made or kept."""
@@ -46,7 +46,7 @@ def born(engine: Engine, call: Call, function: str, *, takes_device: bool, rando
             Transfer(call, "device=", call.keywords["device"], call.argument_node(-1, "device"))
         )
     elif call.double_stars:
-        engine.when_settled(lambda: _born_with_options(call))
+        engine.when_settled(lambda: _born_with_options(engine, call))
     else:
         result.marks |= Mark.BORN
         if call.written:
@@ -56,14 +56,18 @@ def born(engine: Engine, call: Call, function: str, *, takes_device: bool, rando
             engine.tensors.births[result] = Birth(call, function, takes_device and is_named, random)
 
 
-def _born_with_options(call: Call) -> None:
-    """`zeros(n, **options)` is made beside another tensor if the options always have that one's device."""
+def _born_with_options(engine: Engine, call: Call) -> None:
+    """`zeros(n, **options)` is made where the options say, if they always have a device."""
     options = [value for cell in call.double_stars for value in cell.values]
     devices = [box.slots["device"] for box in options if isinstance(box, Box) and "device" in box.slots]
-    if options and len(devices) == len(options) and all(cell.holds_only(DEVICE) for cell in devices):
+    if not options or len(devices) < len(options):
+        call.result.marks |= Mark.OPAQUE
+    elif all(cell.holds_only(DEVICE) for cell in devices):
         call.result.marks |= Mark.DERIVED | Mark.DETACHED
         for cell in devices:
             cell.link_to(call.result)
+    elif len(devices) == 1 and any(isinstance(value, DeviceName) for value in devices[0].values):
+        engine.moves.transfers.append(Transfer(call, "device=", devices[0], None))
     else:
         call.result.marks |= Mark.OPAQUE
 
