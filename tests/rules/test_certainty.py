@@ -466,3 +466,30 @@ def test_what_unseen_code_gets_beside_a_model_is_not_taken_for_a_tensor(lab):
     """)
     assert {change.rule for change in plan.changes} == {"move-model", "checkpoint"}
     assert [finding.line for finding in plan.findings] == [7]
+
+
+def test_an_entry_of_a_checkpoint_may_be_a_number(lab):
+    migrated = lab.assert_ports("""
+        import torch
+
+        torch.save({"x": torch.ones(2), "mean": torch.ones(2), "std": 0.5, "top": 2}, "saved.pt")
+        saved = torch.load("saved.pt")
+        top = saved["top"]
+        out = torch.nn.Linear(2, 2)(saved["x"])
+        torch.clamp((out - saved["mean"]) / saved["std"], max=top).sum().backward()
+    """)
+    assert '(saved["x"].to(device))' in migrated
+
+
+def test_a_batch_that_is_spread_over_arguments_is_no_tensor(lab):
+    lab.assert_ports("""
+        import json, torch
+
+        model = torch.nn.Linear(2, 2)
+
+        def loss(first, second):
+            return (model(first.float()) - second.float()).sum()
+
+        for batch in torch.utils.data.DataLoader(json.loads("[[1, 2], [3, 4]]"), batch_size=2):
+            loss(*batch).backward()
+    """)

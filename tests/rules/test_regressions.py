@@ -300,3 +300,15 @@ def test_a_device_that_travels_in_a_dict_is_opened_once(lab):
         model(x).sum().backward()
     """)
     assert (migrated.count("is_available"), migrated.count(".to(")) == (1, 1)
+
+
+def test_a_weight_that_is_drawn_again_between_steps_is_drawn_on_the_host(lab):
+    lab.assert_ports("""
+        import torch
+
+        model = torch.nn.Sequential(torch.nn.Linear(2, 1))
+        for run in range(2):
+            torch.nn.init.normal_(model[0].weight)
+            model[0].bias.data.uniform_()
+            model(torch.ones(2)).sum().backward()
+    """)

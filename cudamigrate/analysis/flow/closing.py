@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
+from cudamigrate.analysis.flow.checkpoints import mark_possible_numbers
 from cudamigrate.analysis.flow.mixtures import leave_mixtures_to_numpy
 from cudamigrate.analysis.flow.stale_weights import mark_stale_weights
 from cudamigrate.analysis.flow.unseen_runs import meet_unseen_runs
@@ -29,6 +30,7 @@ from cudamigrate.analysis.tensors.values import (
 
 def close(engine: Engine, cells: list[Cell]) -> None:
     """`cells` are those that hold something placed. More may be added."""
+    mark_possible_numbers(engine)
     _conversions(engine)
     leave_mixtures_to_numpy(engine)
     _host_operations(engine)
@@ -50,6 +52,8 @@ def _conversions(engine: Engine) -> None:
         birth = engine.tensors.births.get(result)
         if argument.holds_only(NUMBER) and not (birth and birth.function == "Tensor"):
             result.marks |= Mark.SCALAR
+        elif argument.marks & Mark.MAYBE_NUMBER:
+            continue
         elif may_be_tensor(argument) and result.marks & Mark.BORN and not (birth and _is_first_made(birth.call)):
             _follow(engine, argument, result)
     for call in engine.tensors.legacy_wraps:

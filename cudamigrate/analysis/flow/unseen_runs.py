@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from cudamigrate.analysis.flow.checkpoints import loaded_cells
 from cudamigrate.analysis.graph.walks import closure
 from cudamigrate.analysis.python.model import Cell, Stage
 from cudamigrate.analysis.tensors.engine import Engine
@@ -17,7 +18,8 @@ def meet_unseen_runs(engine: Engine, cells: list[Cell]) -> None:
         return
     holders = closure((call.result for call in handed if call.frame.live), lambda cell: cell.copies)
     later = (call for call in engine.code.unseen_calls if call.receiver in holders or call.callee in holders)
-    loaded, batches = _checkpoints(engine), _whole_batches(engine)
+    loaded = loaded_cells(engine)  # Mostly dicts, which are copied into the module from anywhere.
+    batches = _whole_batches(engine)
     for call in dict.fromkeys([*handed, *later]):
         arguments = (*call.args, *call.keywords.values())
         given = [cell for cell in arguments if TENSOR in cell.values or (may_be_tensor(cell) and cell not in loaded)]
@@ -29,12 +31,6 @@ def meet_unseen_runs(engine: Engine, cells: list[Cell]) -> None:
         weight = engine.weight(call.frame)
         cells.append(weight)
         engine.tensors.meetings.append(Meeting(call.node, call.frame, [weight, *given], Bond.STRICT))
-
-
-def _checkpoints(engine: Engine) -> dict[Cell, None]:
-    """What `torch.load` gives, and its parts. They are mostly dicts, which are copied into the module from anywhere."""
-    taken = engine.data.batch_parts
-    return closure((call.result for call, _ in engine.modules.loads), lambda c: [*c.copies, *taken.get(c, ())])
 
 
 def _whole_batches(engine: Engine) -> dict[Cell, None]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Container, Iterator
+from dataclasses import replace
 from typing import TypeVar
 
 from cudamigrate.analysis.flow.result import Flow
@@ -126,7 +127,9 @@ def _tensor_moves(flow: Flow, placement: Placement) -> Iterator[Move | Undecided
             chain = _chain(cell, birth, placement.sites, indexed)
             cargo, whole = _cargo(flow, cell), splats.get(cell)
             loop = _filling_loop(flow, cell, device, placement) if birth and cargo is Cargo.TENSOR else None
-            yield Move(cell.frame.file, cell, device, cargo, birth, chain, whole, demand.partner, loop)
+            move = Move(cell.frame.file, cell, device, cargo, birth, chain, whole, demand.partner, loop)
+            may_be_number = any(twin.marks & Mark.MAYBE_NUMBER for twin in placement.sites.twins(cell))
+            yield replace(move, needs_a_test=True) if may_be_number and whole is None else move
         elif not demand.follows:
             reason = "this tensor stays on the host, and the device that it needs cannot be named here"
             yield Undecided(Doubt.TENSOR, cell.frame.file, cell.node, reason, _NAME_THE_DEVICE)

@@ -47,6 +47,8 @@ class Move:
     """For a new tensor that a loop fills on the host, that loop."""
     fields: tuple[str, ...] = ()
     """For a dataclass that is moved whole, those of its fields that go."""
+    needs_a_test: bool = False
+    """Whether it may be a number, which has no `to`."""
 
     @property
     def outermost(self) -> ast.AST | None:

@@ -33,7 +33,8 @@ def find_redraws(flow: Flow, models: Models) -> Iterator[tuple[Call, str]]:
         draws = call in fills or any(target in drawing for target in call.targets)
         if not draws or any(target in running for target in call.targets):
             continue
-        holder = next((cell for cell in (call.receiver, *call.args) if cell and _holds_modules(cell)), None)
+        given = [cell for cell in (call.receiver, *call.args) if cell]
+        holder = next(filter(_holds_modules, [*given, *(_owners(flow, given[:1]) if call in fills else ())]), None)
         name = call.frame.file.code(holder.node) if holder and holder.node and dotted_or_indexed(holder.node) else None
         if holder is None or name is None or not isinstance(call.frame.file.parent(call.node), ast.Expr):
             continue
@@ -42,6 +43,16 @@ def find_redraws(flow: Flow, models: Models) -> Iterator[tuple[Call, str]]:
             found.append((call, name))
     inside = called_from(target for call, _ in found for target in call.targets)
     yield from ((call, name) for call, name in found if call.frame not in inside)
+
+
+def _owners(flow: Flow, weights: list[Cell]) -> list[Cell]:
+    """The cells of `model`, for `model.head.weight.data`."""
+    starts = set()
+    for node in (cell.node for cell in weights):
+        while isinstance(node, ast.Attribute | ast.Subscript):
+            node = node.value
+        starts.add(node)
+    return [cell for cell in flow.cells if cell.node in starts and cell.frame is weights[0].frame and cell.role]
 
 
 def find_departures(flow: Flow, models: Models) -> Iterator[tuple[Call, str | None]]:

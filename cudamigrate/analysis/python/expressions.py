@@ -21,9 +21,10 @@ from cudamigrate.analysis.python.model import (
     Instance,
     Role,
 )
+from cudamigrate.analysis.python.narrowing import narrowed
 from cudamigrate.analysis.python.scope import Scope
 from cudamigrate.analysis.python.values import Box, Super, constant_key
-from cudamigrate.analysis.syntax import dotted
+from cudamigrate.analysis.syntax import dotted, last_name
 
 
 class Expressions(Scope):
@@ -141,8 +142,17 @@ class Expressions(Scope):
             if outcome == followed or not decisive:
                 self.names, self.guard = dict(names), guard or outer
                 self.assume(node.test, outcome)
-                self.value(branch).copy_to(cell)
+                self._as_tested(branch, node.test, outcome).copy_to(cell)
         self.names, self.guard = names, outer
+        return cell
+
+    def _as_tested(self, branch: ast.expr, test: ast.expr, outcome: bool) -> Cell:
+        """In `f(a[k]) if is_tensor(a[k]) else a[k]`, the last is no tensor. Names are narrowed by `assume`."""
+        cell = self.value(branch)
+        if isinstance(test, ast.Call) and isinstance(branch, ast.Subscript | ast.Attribute) and len(test.args) == 1:
+            tested = self.py.domain.type_tested_by(last_name(test.func))
+            if tested and not cell.is_constant and ast.dump(test.args[0]) == ast.dump(branch):
+                return narrowed(self.py, cell, tested, outcome, self.frame)
         return cell
 
     def _sequence(self, node: ast.Tuple | ast.List | ast.Set) -> Cell:

@@ -18,6 +18,7 @@ from cudamigrate.analysis.queries import (
 from cudamigrate.analysis.syntax import dotted, last_name, start_of
 from cudamigrate.sources.source import Edit
 from cudamigrate.transforms.editing import shapes
+from cudamigrate.transforms.editing.editor import Uneditable
 from cudamigrate.transforms.editing.structures import on_each_tensor, with_each_tensor
 from cudamigrate.transforms.work import Draft, Work
 
@@ -36,11 +37,13 @@ def write_moves(
     for move in moves:
         node = move.cell.node
         assert node is not None
-        if work.view.is_name(move.cell) and move.whole is None:
+        if work.view.is_name(move.cell) and move.whole is None and not move.needs_a_test:
             by_statement.setdefault((move.file.statement(node), (move.device, arguments(work, move))), []).append(move)
             continue
         with work.change(move.file, node, reason(move)) as draft:
-            if move.fields:
+            if move.needs_a_test:
+                _move_if_tensor(work.view, draft, move, node)
+            elif move.fields:
                 draft.edits += _after_binding(draft, move.file.statement(node), *_moved_record(draft, move))
             elif move.whole is move.cell and work.view.is_name(move.cell):
                 code = _moved_mapping(work.view, draft, move)
@@ -81,6 +84,24 @@ def _move_expression(work: Work, draft: Draft, move: Move, node: ast.AST, argume
         draft.edits += editor.wrap(node, shapes.then(*steps))
     else:
         draft.edits += editor.wrap(move.outermost or node, shapes.method("to", device, *arguments))
+
+
+def _move_if_tensor(view: View, draft: Draft, move: Move, node: ast.AST) -> None:
+    code, device = move.file.code(node), draft.device(move.device)
+    test = f"{draft.torch}.is_tensor({code})"
+    if view.is_name(move.cell):
+        line = f"{code} = {code}.to({device}) if {test} else {code}"
+        draft.edits += _after_binding(draft, move.file.statement(node), line)
+    elif view.can_repeat(node):
+        choice = shapes.provided(test, code, enclose=_needs_brackets(move.file.parent(node)))
+        draft.edits += draft.editor.wrap(node, shapes.then(shapes.method("to", device), choice))
+    else:
+        raise Uneditable("it may be a number as well as a tensor")
+
+
+def _needs_brackets(parent: ast.AST | None) -> bool:
+    """Whether a conditional expression needs them inside this node."""
+    return not isinstance(parent, ast.Call | ast.keyword | ast.Assign | ast.Tuple | ast.Return)
 
 
 def _is_blank(move: Move) -> bool:
@@ -189,9 +210,7 @@ def write_host_copy(work: Work, copy: HostCopy, reason: str) -> None:
         elif copy.shape is Shape.MAYBE_TENSORS:
             transform = shapes.each("t", f"t.cpu() if {draft.torch}.is_tensor(t) else t", as_tuple=copy.is_tuple)
         else:
-            enclose = not isinstance(
-                copy.file.parent(node), ast.Call | ast.keyword | ast.Assign | ast.Tuple | ast.Return
-            )
+            enclose = _needs_brackets(copy.file.parent(node))
             transform = shapes.then(
                 shapes.method("cpu"), shapes.provided(f"{draft.torch}.is_tensor({code})", code, enclose=enclose)
             )

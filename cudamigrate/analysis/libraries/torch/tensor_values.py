@@ -202,6 +202,8 @@ class BatchBehaviour(Behaviour[Engine, Kind]):
 
     def item(self, value: Kind, item: Item) -> None:
         _note_key(self.py, item)
+        if isinstance(item.node, ast.Call) and any(isinstance(each, ast.Starred) for each in item.node.args):
+            self.py.other_uses.append(item.owner)
         self._take(item.owner, item.cell)
 
     def subscript(self, value: Kind, item: Item) -> None:
