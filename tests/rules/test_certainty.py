@@ -493,3 +493,35 @@ def test_a_batch_that_is_spread_over_arguments_is_no_tensor(lab):
         for batch in torch.utils.data.DataLoader(json.loads("[[1, 2], [3, 4]]"), batch_size=2):
             loss(*batch).backward()
     """)
+
+
+def test_what_is_loaded_or_not_collated_may_be_a_list_an_array_or_a_number(lab):
+    lab.assert_ports("""
+        import json, numpy as np, torch
+
+        def saved(value):
+            torch.save(value, "saved.pt")
+
+        model = torch.nn.Linear(2, 2)
+        saved(0.5)
+        scale = torch.load("saved.pt")
+        saved({"rows": np.ones((3, 2), dtype="float32")})
+        rows = torch.load("saved.pt", weights_only=False)["rows"]
+        (model(torch.tensor(rows[:, :2])) * scale + torch.FloatTensor(rows[:1])).sum().backward()
+        pairs = json.loads("[[1.0, 2.0], [2.0, 1.0]]")
+        for pair in torch.utils.data.DataLoader(pairs, batch_size=None):
+            (model(torch.ones(2)) * pair[0]).sum().backward()
+        for columns in torch.utils.data.DataLoader(pairs):
+            (model(torch.tensor(columns).float()) + sum(columns)).sum().backward()
+    """)
+
+
+def test_a_loaded_state_of_an_lstm_is_a_finding(lab):
+    plan = lab.plan("""
+        import torch
+
+        state = torch.load("saved.pt")["state"]
+        torch.nn.LSTM(2, 2)(torch.ones(3, 2), state)[0].sum().backward()
+    """)
+    assert [finding.line for finding in plan.findings] == [4]
+    assert '["state"].to(' not in describe(plan)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from cudamigrate.analysis.flow.checkpoints import mark_possible_numbers
+from cudamigrate.analysis.flow.loaded import mark_unproven
 from cudamigrate.analysis.flow.mixtures import leave_mixtures_to_numpy
 from cudamigrate.analysis.flow.stale_weights import mark_stale_weights
 from cudamigrate.analysis.flow.unseen_runs import meet_unseen_runs
@@ -30,7 +30,7 @@ from cudamigrate.analysis.tensors.values import (
 
 def close(engine: Engine, cells: list[Cell]) -> None:
     """`cells` are those that hold something placed. More may be added."""
-    mark_possible_numbers(engine)
+    mark_unproven(engine)
     _conversions(engine)
     leave_mixtures_to_numpy(engine)
     _host_operations(engine)
@@ -52,15 +52,20 @@ def _conversions(engine: Engine) -> None:
         birth = engine.tensors.births.get(result)
         if argument.holds_only(NUMBER) and not (birth and birth.function == "Tensor"):
             result.marks |= Mark.SCALAR
-        elif argument.marks & Mark.MAYBE_NUMBER:
-            continue
         elif may_be_tensor(argument) and result.marks & Mark.BORN and not (birth and _is_first_made(birth.call)):
             _follow(engine, argument, result)
     for call in engine.tensors.legacy_wraps:
-        if is_tensor(call.args[0]) and call.result.marks & Mark.BORN:
+        if _is_known_tensor(call.args[0]) and call.result.marks & Mark.BORN:
             _follow(engine, call.args[0], call.result)
         elif may_be_tensor(call.args[0]) and not _converts_itself(call):
             engine.border(call.args[0], call.frame, "a host tensor type")
+
+
+def _is_known_tensor(argument: Cell) -> bool:
+    """That a batch or a checkpoint is converted says rather that it is a list or an array."""
+    viewed = closure([argument], lambda cell: cell.sources if cell.marks & Mark.DERIVED or not cell.marks else ())
+    is_unproven = any(cell.marks & Mark.UNPROVEN for cell in viewed)
+    return is_tensor(argument) and TENSOR in argument.values and not is_unproven
 
 
 def _host_operations(engine: Engine) -> None:
@@ -155,7 +160,7 @@ def _is_first_made(call: Call) -> bool:
 def _follow(engine: Engine, argument: Cell, result: Cell) -> None:
     argument.link_to(result)
     result.marks |= Mark.DERIVED | Mark.SAME_SHAPE
-    if is_tensor(argument):
+    if _is_known_tensor(argument):
         result.marks &= ~Mark.BORN
         engine.tensors.births.pop(result, None)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cudamigrate.analysis.flow.checkpoints import loaded_cells
+from cudamigrate.analysis.flow.loaded import loaded_cells
 from cudamigrate.analysis.graph.walks import closure
 from cudamigrate.analysis.python.model import Cell, Stage
 from cudamigrate.analysis.tensors.engine import Engine

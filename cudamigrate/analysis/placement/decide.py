@@ -114,6 +114,7 @@ def _redraws(flow: Flow, models: Models, namer: Namer) -> Iterator[Redraw | Unde
 
 def _tensor_moves(flow: Flow, placement: Placement) -> Iterator[Move | Undecided]:
     splats = flow.code.splats
+    placed_by_loading = {call.result for call, _ in flow.modules.loads if call.argument(1, "map_location") is None}
     indexed = {meeting.node for meeting in placement.sides.active}
     unpacked = {part for cell in placement.moves if cell in splats for part in parts(splats[cell])}
     for cell, demand in placement.moves.items():
@@ -128,8 +129,11 @@ def _tensor_moves(flow: Flow, placement: Placement) -> Iterator[Move | Undecided
             cargo, whole = _cargo(flow, cell), splats.get(cell)
             loop = _filling_loop(flow, cell, device, placement) if birth and cargo is Cargo.TENSOR else None
             move = Move(cell.frame.file, cell, device, cargo, birth, chain, whole, demand.partner, loop)
-            may_be_number = any(twin.marks & Mark.MAYBE_NUMBER for twin in placement.sites.twins(cell))
-            yield replace(move, needs_a_test=True) if may_be_number and whole is None else move
+            is_unproven = any(twin.marks & Mark.UNPROVEN for twin in placement.sites.twins(cell))
+            if not is_unproven or whole is not None:
+                yield move
+            elif cell not in placed_by_loading:
+                yield replace(move, needs_a_test=True)
         elif not demand.follows:
             reason = "this tensor stays on the host, and the device that it needs cannot be named here"
             yield Undecided(Doubt.TENSOR, cell.frame.file, cell.node, reason, _NAME_THE_DEVICE)

@@ -48,7 +48,7 @@ class Move:
     fields: tuple[str, ...] = ()
     """For a dataclass that is moved whole, those of its fields that go."""
     needs_a_test: bool = False
-    """Whether it may be a number, which has no `to`."""
+    """Whether it may be a number or an array, which has no `to`."""
 
     @property
     def outermost(self) -> ast.AST | None:

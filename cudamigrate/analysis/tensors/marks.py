@@ -44,5 +44,5 @@ class Mark:
     """Its unknown value is always used as only a module can be."""
     SHAPES_ONLY: Final = 1 << 26
     """Made under the `meta` device, with no values to move."""
-    MAYBE_NUMBER: Final = 1 << 27
-    """An entry of a checkpoint, of which no use shows that it is a tensor."""
+    UNPROVEN: Final = 1 << 27
+    """Loaded in a way that may give anything, and no use shows that it is a tensor."""

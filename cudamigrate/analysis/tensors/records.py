@@ -93,6 +93,8 @@ class DataUses:
     """Tensors that a loader reads."""
     batch_parts: dict[Cell, list[Cell]] = field(default_factory=dict)
     """What is taken out of each batch of unknown structure. If the batch is moved whole, they go with it."""
+    raw: list[Cell] = field(default_factory=list)
+    """The batches that PyTorch's own collation has not turned into tensors."""
     for_workers: list[Cell] = field(default_factory=list)
     """The datasets of loaders that use worker processes or pinned memory."""
 

@@ -96,7 +96,7 @@ def _move_if_tensor(view: View, draft: Draft, move: Move, node: ast.AST) -> None
         choice = shapes.provided(test, code, enclose=_needs_brackets(move.file.parent(node)))
         draft.edits += draft.editor.wrap(node, shapes.then(shapes.method("to", device), choice))
     else:
-        raise Uneditable("it may be a number as well as a tensor")
+        raise Uneditable("it is not known to be a tensor")
 
 
 def _needs_brackets(parent: ast.AST | None) -> bool:

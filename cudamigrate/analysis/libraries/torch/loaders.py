@@ -13,6 +13,7 @@ from cudamigrate.analysis.python.model import (
     Call,
     Cell,
     Frame,
+    Function,
     Instance,
     Stage,
     Value,
@@ -134,7 +135,9 @@ def loader(engine: Engine, call: Call, name: str) -> None:
 
     dataset.watch(arrives)
     engine.each_part(sample, engine.data.feeds.append)
-    collate = call.keywords.get("collate_fn")
+    collate, size = call.keywords.get("collate_fn"), call.argument(1, "batch_size")
+    if size is not None and size.is_constant and NONE in size.values:
+        engine.data.raw.append(batch)
     if collate is None or (collate.is_constant and NONE in collate.values):
         _collate(engine, sample, batch, call, 0)
     else:
@@ -142,6 +145,7 @@ def loader(engine: Engine, call: Call, name: str) -> None:
         engine.call(collate, call.inner([engine.boxed("list", extra=sample)], collated, Stage.HOST))
         engine.each_part(collated, engine.data.feeds.append)
         collate.watch(lambda value: _collate(engine, sample, batch, call, 0) if value is NONE else None)
+        collate.watch(lambda value: engine.data.raw.append(batch) if isinstance(value, Function) else None)
         _pass_on(engine, collated, batch, call)
 
 

@@ -99,6 +99,8 @@ def run_layer(engine: Engine, layer: Module, call: Call) -> None:
         engine.box("tuple", call.result, output, state)
     if shape in layers.RECURRENT and (state_in := call.argument(1, "hx")):
         engine.each_part(state_in, engine.modules.recurrent_states.append)
+    if shape.startswith("LSTM") and (pair := call.argument(1, "hx")):
+        engine.other_uses.append(pair)
     if shape in layers.RECURRENT:
         engine.modules.recurrent_runs.append(call)
         for sequence in inputs[:1]:

@@ -226,6 +226,9 @@ class BatchBehaviour(Behaviour[Engine, Kind]):
     def operate(self, value: Kind, side: Cell, other: Cell, arithmetic: Arithmetic) -> None:
         self._tensor.operate(value, side, other, arithmetic)
 
+    def combine(self, value: Kind, operands: list[Cell], call: Call) -> None:
+        self._tensor.combine(value, operands, call)
+
 
 class PossibleTensorBehaviour(UnknownBehaviour[Engine]):
     """A method that only tensors have makes an unknown receiver one."""
