@@ -46,20 +46,20 @@ class TrainerBehaviour(Behaviour[Engine, Kind]):
                 engine.training.backwards.append((result, call))
 
 
-class OwnTrainer(Instance):
+class DerivedTrainer(Instance):
     __slots__ = ()
 
 
-class OwnTrainerBehaviour(ObjectBehaviour[Engine, OwnTrainer]):
+class DerivedTrainerBehaviour(ObjectBehaviour[Engine, DerivedTrainer]):
     """A project's subclass is taken to pass `accelerator` on."""
 
-    def build(self, value: OwnTrainer, cls: Class, call: Call) -> None:
+    def build(self, value: DerivedTrainer, cls: Class, call: Call) -> None:
         if isinstance(call.node, ast.Call):
             _SWITCH(self.py, replace(call, written=True, result=self.py.cell()), "")
         if cls.find("__init__"):
             super().build(value, cls, call)
 
-    def inherited(self, value: OwnTrainer, name: str, call: Call, after: Class | None) -> bool:
+    def inherited(self, value: DerivedTrainer, name: str, call: Call, after: Class | None) -> bool:
         if name == "__init__" and call.literal(-1, "accelerator") is not None:
             _SWITCH(self.py, call, name)
         elif name in _RUNS:
@@ -78,6 +78,6 @@ LIBRARY = Library(
     ],
     module_bases=tuple(f"{home}.LightningModule" for home in _HOMES.split()),
     knows_its_device=True,
-    other_bases=dict.fromkeys(_TRAINERS, OwnTrainer),
-    behaviours={TRAINER: TrainerBehaviour, OwnTrainer: OwnTrainerBehaviour},
+    other_bases=dict.fromkeys(_TRAINERS, DerivedTrainer),
+    behaviours={TRAINER: TrainerBehaviour, DerivedTrainer: DerivedTrainerBehaviour},
 )

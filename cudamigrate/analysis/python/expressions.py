@@ -147,7 +147,7 @@ class Expressions(Scope):
         return cell
 
     def _as_tested(self, branch: ast.expr, test: ast.expr, outcome: bool) -> Cell:
-        """In `f(a[k]) if is_tensor(a[k]) else a[k]`, the last is no tensor. Names are narrowed by `assume`."""
+        """In `f(a[k]) if has_type(a[k]) else a[k]`, the last lacks that type. Names are narrowed by `assume`."""
         cell = self.value(branch)
         if isinstance(test, ast.Call) and isinstance(branch, ast.Subscript | ast.Attribute) and len(test.args) == 1:
             tested = self.py.domain.type_tested_by(last_name(test.func))
