@@ -104,7 +104,8 @@ RULE = Rule(
     explanation="""\
 An unconditional `.cuda()`, `device="cuda"` or `torch.cuda.FloatTensor` fails without a GPU, and a `device = "cpu"`
 or `USE_CUDA = False` never uses one. Each becomes a choice by `torch.cuda.is_available()`. So does the `"cpu"` on
-which a program falls back when it has asked only for `mps` or `xpu`.
+which a program falls back when it has asked only for `mps` or `xpu`, and the one in `fit(device="cpu")` where that
+function trains. A program that tests for `"gpu"` and only ever says `"cpu"` gets its own word in the choice.
 
 Code behind a test for a GPU stays as it is, and so does a switch such as `--cuda`: a note names it. For Apple's GPUs a
 `.cuda()` there is a finding.

@@ -21,6 +21,9 @@ RULE = Rule(
 Datasets, transforms and collate functions may run in worker processes, where CUDA cannot start, so their tensors
 stay on the host. Each part of a batch that meets the model is moved where it gets its name. Strings, packing
 lengths and parts that never meet the model stay where they are.
+
+The entries of a checkpoint are moved in the same way. One may be a number or an array, and so may a part of a batch
+that PyTorch has not collated. Unless a use shows that it is a tensor, the move tests that first.
 """,
     before="""\
 import torch
