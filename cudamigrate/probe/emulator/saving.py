@@ -44,7 +44,7 @@ def _restore(storage: Any, location: str) -> Any:
     return storage
 
 
-def _copy(storage: Any, gpu: bool) -> Any:
+def copy_across(storage: Any, gpu: bool) -> Any:
     if storage_on_gpu(storage) == gpu:
         return storage
     copy = storage.clone()
@@ -60,11 +60,11 @@ def _storage_clone(original: Callable[..., Any], storage: Any) -> Any:
 
 
 def _storage_cuda(original: Callable[..., Any], storage: Any, device: Any = None, non_blocking: bool = False) -> Any:
-    return _copy(storage, context.claim("cuda" if device is None else device, "cuda"))
+    return copy_across(storage, context.claim("cuda" if device is None else device, "cuda"))
 
 
 def _storage_cpu(original: Callable[..., Any], storage: Any) -> Any:
-    return _copy(original(storage), False)
+    return copy_across(original(storage), False)
 
 
 def install() -> None:

@@ -36,7 +36,7 @@ class _TrafficRecorder:
         self._carried: dict[Place, bool] = {}
 
     def count_copies(self, torch: Any) -> None:
-        from ..emulator import moves
+        from ..emulator import moves, saving
         from ..emulator.patching import wrap
 
         def cross(original: Callable[..., Any], tensor: Any, *args: Any, **kwargs: Any) -> Any:
@@ -45,6 +45,7 @@ class _TrafficRecorder:
             return result
 
         wrap(moves, "cross", cross)
+        wrap(saving, "copy_across", cross)
 
     def mover(self, place: Place, method: Callable[..., Any]) -> Callable[..., Any]:
         def move(*args: Any, **kwargs: Any) -> Any:
