@@ -312,3 +312,16 @@ def test_a_weight_that_is_drawn_again_between_steps_is_drawn_on_the_host(lab):
             model[0].bias.data.uniform_()
             model(torch.ones(2)).sum().backward()
     """)
+
+
+def test_what_an_unpickled_model_computes_for_workers_is_not_passed_over(lab):
+    plan = lab.plan("""
+        import pickle, torch
+        from torch.utils.data import DataLoader, TensorDataset
+
+        model = pickle.loads(pickle.dumps(torch.nn.Linear(2, 2)))
+        with torch.no_grad():
+            features = TensorDataset(model(torch.ones(4, 2)))
+        print(list(DataLoader(features, num_workers=1)))
+    """)
+    assert [(finding.rule, finding.line) for finding in plan.findings] == [("to-host", 6)]

@@ -133,7 +133,7 @@ def _results_for_workers(engine: Engine, cells: list[Cell]) -> None:
     """What a model has computed goes back to the host where a dataset for worker processes is made of it."""
     made = closure(engine.data.for_workers, lambda cell: [s for s in cell.sources if not is_placed(s)])
     calls = [call for cell in made if cell.frame for call in cell.frame.calls if call.result is cell]
-    given = [(cell, call) for call in calls for cell in (*call.args, *call.keywords.values()) if is_tensor(cell)]
+    given = [(cell, call) for call in calls for cell in (*call.args, *call.keywords.values()) if TENSOR in cell.values]
     computed = closure((cell for cell in cells if cell.marks & Mark.ON_DEVICE), users) if given else {}
     for cell, call in given:
         if cell in computed and any(isinstance(value, Instance | Dataset) for value in call.result.values):
