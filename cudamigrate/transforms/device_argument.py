@@ -14,7 +14,9 @@ def run(work: Work) -> None:
         model = call.argument(1, "model")
         if model is None or call.argument(2, "device") is not None or call.double_stars or call.stars:
             continue
-        if call.frame.live and not any(map(view.module_on_device, view.originals_in(model))):
+        known = view.originals_in(model)  # None are known of a model that comes from a file.
+        is_moved = any(map(view.module_on_device, known)) if known else view.is_ported(call.frame.file)
+        if call.frame.live and not is_moved:
             continue
         with work.change(call.frame.file, call.node, "`update_bn` takes the batches from the loader itself") as draft:
             device, name = view.device_at(call.node, call.frame), dotted(call.argument_node(1, "model"))

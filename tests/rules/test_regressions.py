@@ -325,3 +325,27 @@ def test_what_an_unpickled_model_computes_for_workers_is_not_passed_over(lab):
         print(list(DataLoader(features, num_workers=1)))
     """)
     assert [(finding.rule, finding.line) for finding in plan.findings] == [("to-host", 6)]
+
+
+def test_a_loaded_model_has_its_statistics_updated_on_the_device(lab):
+    lab.assert_ports("""
+        import torch
+
+        torch.save(torch.nn.BatchNorm1d(2), "whole.pt")
+        model = torch.load("whole.pt", weights_only=False)
+        model(torch.rand(4, 2)).square().sum().backward()
+        torch.optim.swa_utils.update_bn([torch.rand(4, 2)], model)
+    """)
+
+
+def test_a_model_that_its_caller_moved_is_moved_again_after_it_is_assigned_host_weights(lab):
+    lab.assert_ports("""
+        import torch
+
+        def restart(model):
+            model.load_state_dict({"weight": torch.ones(1, 2), "bias": torch.ones(1)}, assign=True)
+            model(torch.ones(2)).sum().backward()
+
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        restart(torch.nn.Linear(2, 1).to(device))
+    """)

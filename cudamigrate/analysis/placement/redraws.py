@@ -11,6 +11,7 @@ from cudamigrate.analysis.placement.models import Models, replaces_weights
 from cudamigrate.analysis.placement.roots import Root, is_a_module
 from cudamigrate.analysis.placement.sites import dotted_or_indexed
 from cudamigrate.analysis.python.model import TEXT, Call, Cell, Stage
+from cudamigrate.analysis.python.order import Moment, Order
 from cudamigrate.analysis.python.reach import called_from, calling
 from cudamigrate.analysis.python.values import parts
 from cudamigrate.analysis.syntax import dotted, line_of
@@ -82,7 +83,8 @@ def _is_given_host_weights(flow: Flow, use: ModuleUse) -> bool:
     if use.module not in flow.devices.moved or not replaces_weights(use):
         return False
     moves = (transfer.call for module, transfer in flow.modules.transfers if module is use.module)
-    if any(move.frame is not use.call.frame or line_of(move.node) >= line_of(use.call.node) for move in moves):
+    order, loading = Order(), Moment(use.call.frame, use.call.node)
+    if any(order.may_follow(loading, Moment(move.frame, move.node)) for move in moves):
         return False
     return any(cell.marks & Mark.BORN for part in parts(*use.call.args) for cell in aliased_from(part))
 
