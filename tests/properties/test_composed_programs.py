@@ -9,6 +9,7 @@ ENOUGH_FOR_EVERY_PATTERN = max(map(len, TABLES.values()))
 
 
 @pytest.mark.parametrize("seed", seeds(ENOUGH_FOR_EVERY_PATTERN))
+@pytest.mark.slow
 def test_migrated_it_is_verified(assert_ports, seed):
     print(show(seed))
     assert_ports(compose(seed))

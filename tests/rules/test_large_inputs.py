@@ -13,6 +13,7 @@ import scaling
         (scaling.many_edits, 2000, 2001),
     ],
 )
+@pytest.mark.slow
 def test_every_change_is_found(shape, size, changes):
     plan = scaling.plan_of(shape(size))
     assert (len(plan.changes), plan.findings, plan.problems) == (changes, (), ())
