@@ -124,6 +124,16 @@ def run_layer(engine: Engine, layer: Module, call: Call) -> None:
         output.marks |= Mark.PINNED
         for cell in inputs if layer.on_host and call.frame.stage is Stage.MAIN else ():
             engine.border(cell, call.frame, "a module on the host")
+        if stage is Stage.BUILD and layer.frame is call.frame:
+            engine.when_settled(lambda: _run_before_its_move(engine, layer, inputs, call.frame))
+
+
+def _run_before_its_move(engine: Engine, layer: Module, inputs: list[Cell], frame: Frame) -> None:
+    """A layer that a constructor builds and runs is still on the host, unless the constructor has placed it."""
+    is_moved = any(transfer.call.frame is frame for _, transfer in engine.modules.transfers)
+    is_placed = layer.node is None or any(keyword.arg in ("device", None) for keyword in layer.node.keywords)
+    for cell in () if is_moved or is_placed else inputs:
+        engine.border(cell, frame, "a module on the host")
 
 
 def _take_for_tensors(engine: Engine, call: Call, count: int) -> None:

@@ -9,7 +9,19 @@ from functools import partial
 
 from cudamigrate.analysis.libraries.torch import layers, module_calls, tensor_calls
 from cudamigrate.analysis.python.behaviour import Arithmetic, Inert, Item
-from cudamigrate.analysis.python.model import NUMBER, UNKNOWN, Call, Cell, Class, Field, Frame, Stage, Store, Value
+from cudamigrate.analysis.python.model import (
+    NUMBER,
+    UNKNOWN,
+    Call,
+    Cell,
+    Class,
+    Field,
+    Frame,
+    Function,
+    Stage,
+    Store,
+    Value,
+)
 from cudamigrate.analysis.python.objects import ObjectBehaviour
 from cudamigrate.analysis.tensors.catalog import extends_a_model
 from cudamigrate.analysis.tensors.engine import Engine
@@ -59,6 +71,18 @@ class ModuleBehaviour(ObjectBehaviour[Engine, Module]):
         else:
             runs = name == "__call__" and not value.cls.find(name, after)
             super().call_method(value, "forward" if runs else name, call, after)
+            if runs and extends_a_model(value.cls):
+                self._give_base_its_keywords(value.cls, call)
+
+    def _give_base_its_keywords(self, cls: Class, call: Call) -> None:
+        """What the project's `forward` does not take is for the library's own `__call__`."""
+        forward = cls.find("forward")
+        signatures = [each.node.args for each in (forward.values if forward else ()) if isinstance(each, Function)]
+        taken = {each.arg for signature in signatures for each in (*signature.args, *signature.kwonlyargs)}
+        others = [cell for name, cell in call.keywords.items() if name not in taken]
+        if others and not any(signature.kwarg for signature in signatures):
+            base = Module(None, UNKNOWN_LAYER, None, call.frame)
+            module_calls.run_layer(self.py, base, call.inner(others, self.py.cell(None, call.frame)))
 
     def _call_on_layer(self, layer: Module, name: str, call: Call) -> None:
         engine = self.py
