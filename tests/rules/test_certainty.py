@@ -295,6 +295,21 @@ FINDINGS = {
         """,
         "it is not known what `somelib.batches()` gives",
     ),
+    "an unpickled input in a program that pickles its model": (
+        """
+        import pickle
+
+        class Net(nn.Linear):
+            def forward(self, x):
+                return super().forward(x[:, 0])
+
+        model = Net(2, 1)
+        model(torch.ones(1, 1, 2)).backward()
+        saved = pickle.dumps(model)
+        model(pickle.loads(input().encode()))
+        """,
+        "it is not known what `pickle.loads(input().encode())` gives",
+    ),
     "an optimizer of unknown weights": (
         """
         import somelib

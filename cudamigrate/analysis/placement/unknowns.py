@@ -93,7 +93,7 @@ def _in_arithmetic(sides: Sides) -> Iterator[tuple[Cell, bool]]:
 
 class _Trails:
     def __init__(self, flow: Flow, routes: Routes, sides: Sides) -> None:
-        self._routes, self._sides = routes, sides
+        self._routes, self._sides, self._pickled = routes, sides, flow.pickled.values
         self._libraries = {call.result: name for name, calls in flow.code.calls.items() for call in calls}
         self._taken_for_tensors = closure((c for c in flow.placed if c.marks & Mark.OPAQUE), self._earlier)
 
@@ -105,8 +105,12 @@ class _Trails:
 
     def is_open(self, cell: Cell) -> bool:
         """Whether it holds something unknown that neither follows the device nor is dealt with as a tensor."""
-        is_unknown = UNKNOWN in cell.values and not is_placed(cell) and not modules_in(cell)
+        is_unknown = UNKNOWN in cell.values and not is_placed(cell) and not self._is_a_module(cell)
         return is_unknown and cell not in self._sides.device and cell not in self._taken_for_tensors
+
+    def _is_a_module(self, cell: Cell) -> bool:
+        """That the program pickles a module somewhere does not say that every pickle holds one."""
+        return any(module not in self._pickled for module in modules_in(cell))
 
     def roots(self, cell: Cell) -> list[Cell]:
         """The first places in the source that hold its unknown value, unless that needs no finding."""
