@@ -40,6 +40,8 @@ SAME_SHAPE = ELEMENTWISE | names("""abs neg exp log log1p log2 log10 sqrt rsqrt 
 REDUCTIONS = names("sum mean std var norm max min prod median argmax argmin all any trace")
 """Without further arguments they give a tensor without dimensions."""
 PRODUCTS = names("mm matmul bmm mv dot einsum addmm addmv baddbmm tensordot inner linear")
+TENSORS_ONLY = names("mm matmul bmm mv dot maximum minimum")
+"""Their first two operands can only be tensors."""
 FIRST_ONLY = names("""view view_as expand expand_as reshape reshape_as repeat tile resize resize_as narrow split chunk
     copy fill zero roll unsqueeze squeeze permute transpose flatten topk ctc_loss one_hot pad interpolate
     zeros_like ones_like empty_like full_like rand_like randn_like randint_like pack_padded_sequence tensor_split

@@ -198,8 +198,24 @@ def compute(engine: Engine, call: Call, name: str, operands: list[Cell]) -> None
         meeting.in_place, meeting.product = in_place, base in operations.PRODUCTS
         if base.endswith(("_loss", "entropy", "entropy_with_logits")):
             engine.pending.tensor_inputs.extend(call.args[:2])
+        elif base in operations.JOINS or base in operations.TENSORS_ONLY:
+            engine.when_settled(lambda: _take_partners_for_tensors(engine, call, operands, base in operations.JOINS))
         if in_place:
             engine.tensors.written.extend([(operand, first) for operand in operands[1:]])
+
+
+def _take_partners_for_tensors(engine: Engine, call: Call, operands: list[Cell], is_join: bool) -> None:
+    """What is joined or multiplied with a tensor, by a function that takes nothing else, is one too."""
+    partners = operands[:2]
+    if is_join:
+        is_written_out = isinstance(
+            operands[0].node, ast.Tuple | ast.List
+        )  # A named list can change.
+        boxes = [value for value in operands[0].values if isinstance(value, Box) and is_written_out]
+        partners = [item for box in boxes for item in box.slots.values()]
+    runs = call.receiver or call.callee
+    if runs is not None and len(runs.values) == 1 and any(part.holds_only(TENSOR) for part in partners):
+        engine.pending.tensor_inputs.extend(partners)
 
 
 def _join_batch(engine: Engine, batch: Cell, joined: Cell) -> None:
