@@ -19,7 +19,7 @@ from cudamigrate.analysis.placement.routes import Routes
 from cudamigrate.analysis.placement.sites import Sites
 from cudamigrate.analysis.placement.solver import Policy, Settlement, Sides
 from cudamigrate.analysis.python.model import Cell, File, Frame, Role, Stage
-from cudamigrate.analysis.syntax import dotted, last_name
+from cudamigrate.analysis.syntax import last_name
 from cudamigrate.analysis.tensors.events import Birth, Bond, Meeting
 from cudamigrate.analysis.tensors.marks import Mark
 from cudamigrate.analysis.tensors.reach import sources, users
@@ -175,18 +175,11 @@ class ProgramPolicy(_Editing):
                 continue
             whole = self._setting.flow.tensors.wholes.get(meeting, {}).get(operand)
             if whole and not meeting.in_place and self._sites.is_a_structure(whole):
-                structures[_item_in(whole, operand) or whole] = meeting
+                structures[whole] = meeting
             elif meeting.node not in reported and not reported.issuperset(each.node or each for each in origins):
                 reported.update((meeting.node, *(each.node or each for each in origins)))
                 undecided.append(_unplaced(operand, meeting))
         return structures, undecided
-
-
-def _item_in(whole: Cell, operand: Cell) -> Cell | None:
-    """In `torch.cat((a, b))`, the one name that gives the operand. It can be moved without the others."""
-    items = whole.node.elts if isinstance(whole.node, ast.Tuple | ast.List) else []
-    found = [cell for cell in (operand, *operand.sources) if cell.node in items]
-    return found[0] if len(found) == 1 and dotted(found[0].node) else None
 
 
 def _unplaced(operand: Cell, meeting: Meeting) -> Undecided:
