@@ -208,9 +208,7 @@ def _take_partners_for_tensors(engine: Engine, call: Call, operands: list[Cell],
     """What is joined or multiplied with a tensor, by a function that takes nothing else, is one too."""
     partners = operands[:2]
     if is_join:
-        is_written_out = isinstance(
-            operands[0].node, ast.Tuple | ast.List
-        )  # A named list can change.
+        is_written_out = isinstance(operands[0].node, ast.Tuple | ast.List)  # A named list can change.
         boxes = [value for value in operands[0].values if isinstance(value, Box) and is_written_out]
         partners = [item for box in boxes for item in box.slots.values()]
     runs = call.receiver or call.callee
