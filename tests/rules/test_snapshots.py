@@ -29,8 +29,10 @@ def outcome(plan):
     return "finding" if plan.findings else "change" if plan.changes else "note" if plan.notes else "unchanged"
 
 
-def each(cases):
-    return pytest.mark.parametrize("case", cases, ids=[f"{case.parent.name}/{case.stem}" for case in cases])
+def each(cases, slow=()):
+    """`slow` are the promises whose cases go to the second suite."""
+    params = [pytest.param(case, marks=[pytest.mark.slow] if promise(case) in slow else []) for case in cases]
+    return pytest.mark.parametrize("case", params, ids=[f"{case.parent.name}/{case.stem}" for case in cases])
 
 
 @pytest.mark.parametrize("rule", all_rules())
@@ -53,7 +55,10 @@ def test_snapshot(lab, snapshot, case):
     snapshot.assert_match(describe(plan), f"{case.stem}.txt")
 
 
-@each([case for case in CASES if promise(case) != "finding" and case.parent.name not in NEED_A_LIBRARY])
+@each(
+    [case for case in CASES if promise(case) != "finding" and case.parent.name not in NEED_A_LIBRARY],
+    slow=("unchanged",),
+)
 def test_with_all_rules_it_is_verified(assert_ports, case):
     rule = all_rules()[case.parent.name]
     draws = "device" if rule.draws_on_device else "host"
