@@ -141,7 +141,8 @@ def function_reaches(view: View, call: Call, use: Usage) -> bool:
     if cell is None or node is None:
         return False
     functions = {getattr(getattr(value, "function", value), "node", None) for value in cell.values}
-    classes = {cls for module in view.modules_in(cell) if module.cls for cls in module.cls.lineage()[0]}
+    modules = _reached(view.modules_in(cell), lambda module: view.modules_in(module.members) if module.members else ())
+    classes = {cls for module in modules if module.cls for cls in module.cls.lineage()[0]}
 
     def is_given(step: Usage) -> bool:
         owner = view.own_module(step.frame)

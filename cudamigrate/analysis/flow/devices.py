@@ -42,7 +42,8 @@ def read_devices(engine: Engine, catalog: Catalog) -> Devices:
         place_result(engine, transfer, devices)
     for module, transfer in engine.modules.transfers:
         _note_module_move(module, transfer, devices)
-    moving_data = (t.call.frame.file for t in engine.moves.transfers if leads_of(t, devices) is not Leads.NOWHERE)
+    casts = (Leads.NOWHERE, Leads.HOST_TYPE)
+    moving_data = (t.call.frame.file for t in engine.moves.transfers if leads_of(t, devices) not in casts)
     devices.half_ported = devices.ported - programs_with(moving_data) - devices.managed
     place_loads(engine, devices)
     moving = (t.call.frame for t in transfers if t.call.frame.live and leads_of(t, devices) is Leads.DEVICE)
