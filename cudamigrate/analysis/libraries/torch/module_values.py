@@ -252,7 +252,7 @@ class CheckpointBehaviour(Inert[Engine, Checkpoint]):
             if value.module not in engine.modules.built:
                 engine.modules.built.append(value.module)
             self._call_on_module(value, name, call)
-        elif name == "apply":  # A table has one too, so another use must decide.
+        elif name in ("apply", "type"):  # A table or a tensor has one too, so another use must decide.
             engine.when_settled(partial(self._call_if_module, value, name, call))
 
     def _call_if_module(self, value: Checkpoint, name: str, call: Call) -> None:
