@@ -42,8 +42,7 @@ def read_devices(engine: Engine, catalog: Catalog) -> Devices:
         place_result(engine, transfer, devices)
     for module, transfer in engine.modules.transfers:
         _note_module_move(module, transfer, devices)
-    casts = (Leads.NOWHERE, Leads.HOST_TYPE)
-    moving_data = (t.call.frame.file for t in engine.moves.transfers if leads_of(t, devices) not in casts)
+    moving_data = (t.call.frame.file for t in engine.moves.transfers if not leads_of(t, devices).is_a_cast)
     devices.half_ported = devices.ported - programs_with(moving_data) - devices.managed
     place_loads(engine, devices)
     moving = (t.call.frame for t in transfers if t.call.frame.live and leads_of(t, devices) is Leads.DEVICE)
@@ -105,7 +104,7 @@ def _note_module_move(module: Module, transfer: Transfer, devices: Devices) -> N
             value.name.rpartition(".")[2] if isinstance(value, External) else "" for value in transfer.target.values
         )
         devices.module_casts.append((module, transfer.call, tuple(types)))
-    if leads in (Leads.NOWHERE, Leads.HOST_TYPE) or "dtype" in transfer.call.keywords:
+    if leads.is_a_cast or "dtype" in transfer.call.keywords:
         devices.cast.add(module)
 
 

@@ -28,6 +28,11 @@ class Leads(Enum):
     FOLLOWS = "to another tensor"
     HOST_TYPE = "to a host tensor type"
 
+    @property
+    def is_a_cast(self) -> bool:
+        """Whether its author chose a dtype, and no device."""
+        return self in (Leads.NOWHERE, Leads.HOST_TYPE)
+
 
 @dataclass
 class Devices:
@@ -133,7 +138,7 @@ def place_result(engine: Engine, transfer: Transfer, devices: Devices) -> None:
         operand.link_to(result)
         integer = (dotted(transfer.target_node) or "").rpartition(".")[2] in operations.INTEGER_DTYPES | {"LongTensor"}
         result.marks |= Mark.DERIVED | (Mark.INTEGER if integer else Mark.OTHER_DTYPE)
-    if leads not in (Leads.NOWHERE, Leads.HOST_TYPE):
+    if not leads.is_a_cast:
         result.marks &= ~Mark.OPAQUE
 
 
